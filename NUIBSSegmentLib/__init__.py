@@ -1,0 +1,33 @@
+"""Interactive 3D segmentation: strokes or traced planes on a scan become a smooth, editable surface."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .errors import InputError
+    from .image.plane import Plane
+    from .image.volume import Volume
+    from .segmenter import Segmenter
+    from .surface.surface import Surface
+    from .work.result import Result
+
+__version__ = "0.1.0"
+__all__ = ["InputError", "Plane", "Result", "Segmenter", "Surface", "Volume"]
+
+_HOMES = {
+    "InputError": ".errors",
+    "Plane": ".image.plane",
+    "Result": ".work.result",
+    "Segmenter": ".segmenter",
+    "Surface": ".surface.surface",
+    "Volume": ".image.volume",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Names load on first use, so that `nuibs --help` and Slicer's start-up do not wait for SciPy."""
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name], __name__), name)

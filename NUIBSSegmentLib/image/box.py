@@ -1,0 +1,89 @@
+"""Axis-aligned regions of a voxel grid, in array order (k, j, i)."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+FACE_NEIGHBOURS = np.vstack([np.eye(3, dtype=int), -np.eye(3, dtype=int)])
+
+
+@dataclass(frozen=True, eq=False)
+class Box:
+    """The voxels from `low` up to, but not including, `high`."""
+
+    low: np.ndarray
+    high: np.ndarray
+
+    @classmethod
+    def of_shape(cls, shape: ArrayLike) -> Box:
+        return cls(np.zeros(3, int), np.array(shape))
+
+    @classmethod
+    def around(cls, voxels: np.ndarray) -> Box:
+        """The smallest box that holds (n, 3) positions."""
+        if not len(voxels):
+            return cls.of_shape((0, 0, 0))
+        return cls(np.floor(voxels.min(0)).astype(int), np.ceil(voxels.max(0)).astype(int) + 1)
+
+    @classmethod
+    def of_mask(cls, mask: np.ndarray) -> Box:
+        """The smallest box that holds the true voxels; an empty box if there are none."""
+        slices = np.flatnonzero(mask.any((1, 2)))
+        if not len(slices):
+            return cls.of_shape((0, 0, 0))
+        shadow = np.asarray(mask[slices[0] : slices[-1] + 1].any(0))
+        used = slices, np.flatnonzero(shadow.any(1)), np.flatnonzero(shadow.any(0))
+        return cls(np.array([axis[0] for axis in used]), np.array([axis[-1] + 1 for axis in used]))
+
+    @property
+    def shape(self) -> np.ndarray:
+        return np.maximum(self.high - self.low, 0)
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.shape.all()
+
+    @property
+    def slices(self) -> tuple[slice, ...]:
+        return tuple(map(slice, self.low, self.low + self.shape))
+
+    @property
+    def extent(self) -> list[int]:
+        """As VTK gives it: the first and the last i, then j, then k."""
+        return np.transpose([self.low, self.high - 1])[::-1].ravel().tolist()
+
+    def axes(self) -> list[np.ndarray]:
+        return [np.arange(low, high) for low, high in zip(self.low, self.high, strict=True)]
+
+    def corners(self) -> np.ndarray:
+        """(8, 3) outer corners, half a voxel beyond the outermost centres."""
+        return self.low - 0.5 + np.indices((2, 2, 2)).reshape(3, -1).T * self.shape
+
+    def voxels(self) -> np.ndarray:
+        """Every voxel's indices, as (k, j, i, 3)."""
+        return np.moveaxis(np.indices(tuple(self.shape)), 0, -1) + self.low
+
+    def holds(self, voxels: np.ndarray) -> np.ndarray:
+        return np.asarray(((voxels >= self.low) & (voxels < self.high)).all(-1))
+
+    def grown(self, margin_voxels: ArrayLike) -> Box:
+        margin = np.ceil(margin_voxels).astype(int)
+        return Box(self.low - margin, self.high + margin)
+
+    def shifted(self, offset: np.ndarray) -> Box:
+        return Box(self.low + offset, self.high + offset)
+
+    def within(self, outer: Box) -> tuple[slice, ...]:
+        """This box's slices in an array that covers `outer`."""
+        return self.shifted(-outer.low).slices
+
+    def __and__(self, other: Box) -> Box:
+        return Box(np.maximum(self.low, other.low), np.minimum(self.high, other.high))
+
+    def __or__(self, other: Box) -> Box:
+        if self.is_empty or other.is_empty:
+            return other if self.is_empty else self
+        return Box(np.minimum(self.low, other.low), np.maximum(self.high, other.high))

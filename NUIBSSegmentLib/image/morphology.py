@@ -1,0 +1,54 @@
+"""Mask operations whose cost does not depend on far-away voxels."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import ndimage
+
+
+def dilate(mask: np.ndarray, radii_voxels: ArrayLike) -> np.ndarray:
+    """Dilation by a box."""
+    grown = mask.copy()
+    for axis, radius in enumerate(np.broadcast_to(radii_voxels, 3)):
+        planes = np.moveaxis(grown, axis, 0)
+        for _ in range(int(radius)):
+            planes[1:] |= planes[:-1]
+            planes[:-1] |= planes[1:]
+    return grown
+
+
+def erode(mask: np.ndarray, radii_voxels: ArrayLike) -> np.ndarray:
+    """Erosion by a box. The array's border does not erode."""
+    return ~dilate(~mask, radii_voxels)
+
+
+def near_distance_mm(mask: np.ndarray, spacing_mm: np.ndarray, limit_mm: float) -> np.ndarray:
+    """The Euclidean distance to the nearest true voxel, cut off at `limit_mm`."""
+    unit = limit_mm**2 / 16_000
+    squares = np.where(mask, np.int16(0), np.int16(16_000))
+    for axis, spacing in enumerate(spacing_mm):
+        before, after = np.moveaxis(squares.copy(), axis, 0), np.moveaxis(squares, axis, 0)
+        for shift in range(1, min(int(limit_mm / spacing) + 1, len(before))):
+            further = before + np.int16(round((shift * spacing) ** 2 / unit))
+            np.minimum(after[shift:], further[:-shift], out=after[shift:])
+            np.minimum(after[:-shift], further[shift:], out=after[:-shift])
+    return np.sqrt(squares * np.float32(unit))
+
+
+def parts_at(mask: np.ndarray, voxels: np.ndarray, or_as_large_as: float = np.inf) -> np.ndarray:
+    """The connected parts that hold one of the (n, 3) voxels, and those of at least that share of the largest."""
+    labels, count = ndimage.label(mask)
+    inside = labels[mask]
+    sizes = np.bincount(inside, minlength=count + 1)
+    keep = sizes >= or_as_large_as * max(1, sizes.max())
+    keep[labels[tuple(voxels.T)]] = True
+    parts = np.zeros_like(mask)
+    parts[mask] = keep[inside]
+    return parts
+
+
+def radius_mm(mask: np.ndarray, spacing_mm: np.ndarray) -> float:
+    """The radius of a tube with the mask's ratio of volume to area."""
+    area = sum(np.count_nonzero(np.diff(mask, axis=axis)) / side for axis, side in enumerate(spacing_mm))
+    return float(3 * np.count_nonzero(mask) / max(area, 1 / spacing_mm.max()))

@@ -1,0 +1,29 @@
+"""Linear maps that act on each axis of a 3D array in turn."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+
+def contract(array: np.ndarray, matrices: Sequence[np.ndarray]) -> np.ndarray:
+    """The Kronecker product of three (new, old) matrices applied to `array`, without forming that product."""
+    first, second, third = matrices
+    if len(first) <= len(array):  # the first axis is the cheapest, so it meets the larger of the two arrays
+        return second @ np.tensordot(first, array, 1) @ third.T
+    return np.tensordot(first, second @ (array @ third.T), 1)
+
+
+def resampling_matrix(old: int, new: int, blur_cells: float = 1) -> np.ndarray:
+    """(new, old) weights between two rows of cells that span the same length: linear up, averaged down."""
+    centres = (np.arange(new) + 0.5) * old / new - 0.5
+    radius = blur_cells * max(1, 0.75 * old / new)
+    weights = np.maximum(0, radius - np.abs(centres[:, None] - np.arange(old)))
+    return (weights / weights.sum(1, keepdims=True)).astype(np.float32)
+
+
+def resample(array: np.ndarray, shape: Sequence[int], blur_cells: float = 1) -> np.ndarray:
+    """`array` as float32 with another number of cells over the same extent."""
+    matrices = [resampling_matrix(old, new, blur_cells) for old, new in zip(array.shape, shape, strict=True)]
+    return contract(np.asarray(array, np.float32), matrices)

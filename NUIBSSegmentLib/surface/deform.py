@@ -1,0 +1,79 @@
+"""Region-based deformation (Deng and Xie, Eqs. 9 to 13), and local refits."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..image.crop import Crop
+from ..image.morphology import dilate
+from ..image.separable import contract
+from .basis import Axes, GridBasis, RidgeSolver
+from .surface import OUTSIDE, Surface
+
+DEFORM_STEPS = 3
+DIRAC_WIDTH = 0.1
+EDIT_GAP_VOXELS = 2.5
+REFIT_ROUNDS = 4
+
+
+def deform(
+    surface: Surface,
+    samples: Axes,
+    scores: np.ndarray,
+    steps: int,
+    step_size: float = 0.015,
+    dirac_width: float = DIRAC_WIDTH,
+    free: np.ndarray | float = 1.0,
+) -> Surface:
+    """Descend the Chan-Vese energy of confidence `scores`, which run from −1 outside to 1 inside.
+
+    With the inside positive the velocity is added; Eq. 13 as printed subtracts it and so climbs the energy.
+
+    :param free: 0 for each of the samples' coefficients that must stay.
+    """
+    basis = GridBasis(surface.knots, samples)
+    solver = RidgeSolver(basis)
+    start = surface.coefficients[basis.block]
+    change = np.zeros_like(start)
+    total = float(scores.sum())
+    for _ in range(steps):
+        field = basis.evaluate(start + change) + np.float32(OUTSIDE)
+        inside = field > 0
+        count, inner = np.count_nonzero(inside), float(scores.sum(where=inside))
+        mean_inside = inner / count if count else 1.0
+        mean_outside = (total - inner) / (inside.size - count) if count < inside.size else -1.0
+        velocity = float(2 * (mean_inside - mean_outside)) * (scores - float(mean_inside + mean_outside) / 2)
+        field *= field
+        field += dirac_width**2
+        change += free * (step_size * dirac_width / np.pi) * solver.solve(velocity / field)
+    return surface.plus(basis.block, change)
+
+
+def refit(surface: Surface, target: Crop, reach: np.ndarray, steps: int = DEFORM_STEPS) -> Surface:
+    """Give the surface the `target` field where `reach`, on the same box, is true. Farther splines stay as they are.
+
+    :param steps: how many steps of deformation follow the fit.
+    """
+    reached = Crop(target.box, reach).trimmed()
+    if reached.box.is_empty:
+        return surface
+    spacing_mm = surface.grid.spacing_mm
+    gaps = np.maximum(1, EDIT_GAP_VOXELS * spacing_mm.min() / spacing_mm)
+    box = reached.box.grown(3 * gaps) & surface.grid.box
+    surface = surface.covering(box, gaps)
+    basis, reach = GridBasis(surface.knots, box.axes()), reached.over(box)
+    start = surface.coefficients[basis.block]
+    wanted = np.where(reach, target.over(box) - np.float32(OUTSIDE), basis.evaluate(start))
+    near = dilate(reach, gaps // 2).astype(np.float32)
+    peaks = [(factor >= 0.5 * factor.max(0)).T.astype(np.float32) for factor in basis.factors]
+    free = contract(near, peaks) > 0
+    solver, change = RidgeSolver(basis, ridge=3e-3), np.zeros_like(start)
+    for _ in range(REFIT_ROUNDS):
+        change += free * solver.solve(wanted - basis.evaluate(start + change))
+    return deform(surface.plus(basis.block, change), box.axes(), confidence(wanted + OUTSIDE), steps, free=free)
+
+
+def confidence(field: np.ndarray) -> np.ndarray:
+    """2P − 1, where the field is tanh(logit / 4)."""
+    field = np.clip(field, -1, 1)
+    return 2 * field / (1 + field * field)
