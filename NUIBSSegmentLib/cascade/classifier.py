@@ -1,0 +1,86 @@
+"""One pass of the cascade over one window."""
+
+from __future__ import annotations
+
+import functools
+import os
+
+import numpy as np
+import torch
+
+from ..image.box import Box
+from ..image.separable import resample
+from . import tuning
+from .device import choose_device, fast_precision
+from .inputs import Inputs
+from .marks import NO_VOXELS, Marks
+from .network import Head, Network
+from .stages import Stages
+from .weights import BUNDLED, load_network
+from .window import Window
+
+UNSURE_LOGIT = 3.5
+RULED_OUT = 0.01
+"""Naive Bayes settles, as background, the samples of a lower posterior that the trunk does not call foreground."""
+SAMPLES_AT_ONCE = 8192
+
+
+class Classifier:
+    def __init__(self, model: str | os.PathLike[str] | None, device: str, stages: Stages) -> None:
+        self.device, self.stages = choose_device(device), stages
+        self.network = load_network(model).to(self.device) if model else _bundled(self.device)
+
+    def rehearse(self) -> None:
+        image = np.random.default_rng(0).random((24, 24, 24))
+        marks = Marks(np.array([[12, 12, 12]]), NO_VOXELS)
+        self.classify(Inputs(image, Window(Box.of_shape(image.shape)), marks, marks, np.zeros_like(image)), True, marks)
+
+    @torch.no_grad()
+    def classify(self, inputs: Inputs, refine: bool, lesson: Marks | None = None) -> np.ndarray:
+        """Logits on the window's samples.
+
+        :param refine: decide the samples near the boundary one by one, at full resolution.
+        :param lesson: strokes to fine-tune on first.
+        """
+        with fast_precision(self.device):
+            logits, context = (
+                output[0] for output in self.network.trunk(torch.as_tensor(inputs.cube[None], device=self.device))
+            )
+        scores = resample(logits.cpu().numpy(), inputs.window.shape)
+        if not (refine and self.stages.full_resolution):
+            return scores
+        unsure = np.flatnonzero(np.abs(scores) < UNSURE_LOGIT)
+        if self.stages.bayes:
+            unsure = unsure[
+                (scores.take(unsure) > 0) | (resample(inputs.posterior, scores.shape).take(unsure) > RULED_OUT)
+            ]
+        samples = np.transpose(np.unravel_index(unsure, scores.shape))
+        head = self.network.head
+        if lesson and len(samples) and self.stages.learning_rate:
+            head = self._tuned(inputs, logits, context, lesson, samples)
+        for start in range(0, len(samples), SAMPLES_AT_ONCE):
+            batch = slice(start, start + SAMPLES_AT_ONCE)
+            coarse, *features = inputs.at(samples[batch], logits, context)
+            scores.reshape(-1)[unsure[batch]] = (coarse + head(*features)).cpu().numpy()
+        return scores
+
+    def _tuned(
+        self, inputs: Inputs, logits: torch.Tensor, context: torch.Tensor, lesson: Marks, unsure: np.ndarray
+    ) -> Head:
+        """Stroke samples teach the user's labels, and replayed samples hold the head to its own earlier answers."""
+        rng, head = np.random.default_rng(0), self.network.head
+        inside, outside = (inputs.window.samples_at(voxels) for voxels in lesson)
+        if not len(painted := np.vstack([inside, outside])):
+            return head
+        chosen = rng.integers(len(painted), size=tuning.STROKE_SAMPLES)
+        samples = np.vstack([painted[chosen], rng.choice(unsure, tuning.REPLAYED_SAMPLES)])
+        coarse, *seen = inputs.at(samples, logits, context)
+        features = head.features(*seen)
+        labels = (coarse + head.decide(features)).sigmoid()
+        labels[: len(chosen)] = torch.as_tensor(chosen < len(inside))
+        return tuning.fine_tune(head, features, coarse, labels, self.stages.learning_rate)
+
+
+@functools.cache
+def _bundled(device: torch.device) -> Network:
+    return load_network(BUNDLED).to(device)

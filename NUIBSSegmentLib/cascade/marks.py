@@ -1,0 +1,34 @@
+"""Voxels that the user has labelled."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from ..image.crop import Crop
+
+PAINTED_FIELD = 0.5
+
+
+class Marks(NamedTuple):
+    """(n, 3) voxels that the user put inside the structure, and outside it."""
+
+    inside: np.ndarray
+    outside: np.ndarray
+
+    @classmethod
+    def join(cls, groups: Iterable[Marks]) -> Marks:
+        return cls(*(np.vstack(voxels) for voxels in zip(NO_MARKS, *groups, strict=True)))
+
+    def imposed(self, field: Crop) -> np.ndarray:
+        """The field's own array, changed so that the painted voxels are firmly on their side."""
+        for voxels, side in zip(self, (1, -1), strict=True):
+            index = tuple((voxels[field.box.holds(voxels)] - field.box.low).T)
+            field.array[index] = side * np.maximum(side * field.array[index], PAINTED_FIELD)
+        return field.array
+
+
+NO_VOXELS = np.empty((0, 3), int)
+NO_MARKS = Marks(NO_VOXELS, NO_VOXELS)

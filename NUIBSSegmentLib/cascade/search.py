@@ -1,0 +1,138 @@
+"""Finds a whole structure from its first strokes, moving the window until the structure is inside it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ..image.box import FACE_NEIGHBOURS, Box
+from ..image.crop import Crop
+from ..image.morphology import dilate, parts_at, radius_mm
+from ..image.volume import Volume
+from .classifier import Classifier
+from .inputs import Inputs
+from .marks import NO_MARKS, NO_VOXELS, Marks
+from .window import CUBE, Window, frame, frame_strokes
+
+MOST_ZOOMS = 5
+MOST_TILES = 60
+ISLAND_SHARE = 0.25
+"""A part that no stroke touches stays only if it is at least this share of the largest part."""
+THINNEST_CELLS = 3
+"""A structure whose radius would be fewer cube cells is followed tile by tile, not by zooming out."""
+TILE_RADII = 12
+TRUSTED_SHARE = 0.7
+"""The network lets a tube taper off near a tile's border, so only the middle of the tile is kept."""
+CONTACT_SHARE = 0.03
+"""Contact with a window's face counts once it is this share of the structure's typical cross-section."""
+
+Progress = Callable[[str], None]
+"""Told what is under way. It may raise an exception, which cancels the work."""
+
+
+def to_field(logits: np.ndarray) -> np.ndarray:
+    """Logits as a field for the spline, which saturates at ±1."""
+    return np.tanh(logits / 4)
+
+
+def contacts(part: Crop, scan: Box, least_share: float = CONTACT_SHARE) -> list[np.ndarray]:
+    """For each face of the crop that a mask reaches, short of the scan's own faces, the (n, 3) voxels there."""
+    found = []
+    for axis in range(3):
+        areas = np.count_nonzero(part.array, axis=tuple({0, 1, 2} - {axis}))
+        for index, is_open in (
+            (0, part.box.low[axis] > scan.low[axis]),
+            (len(areas) - 1, part.box.high[axis] < scan.high[axis]),
+        ):
+            if is_open and areas[index] and areas[index] > least_share * np.median(areas[areas > 0]):
+                found.append(np.insert(np.argwhere(part.array.take(index, axis)), axis, index, 1) + part.box.low)
+    return found
+
+
+def widened(box: Box, around: list[np.ndarray], by_mm: float, scan: Volume) -> Box:
+    for voxels in around:
+        box |= Box.around(np.median(voxels, axis=0)[None]).grown(by_mm / scan.spacing_mm)
+    return box & scan.box
+
+
+class Search:
+    """Holds the field found so far. It is exactly 0 at voxels that no window has covered."""
+
+    def __init__(self, classifier: Classifier, scan: Volume, marks: Marks, progress: Progress) -> None:
+        self.classifier, self.scan, self.marks, self.progress = classifier, scan, marks, progress
+        self.field = Crop(Box.of_shape((0, 0, 0)), np.zeros((0, 0, 0), np.float32))
+
+    def run(self) -> Crop:
+        """The structure's field, on a box around it."""
+        scan = self.scan
+        found = self._look(frame_strokes(scan.array, self.marks, scan.spacing_mm), self.marks, refine=False)
+        for zoom in range(MOST_ZOOMS):
+            content = found.trimmed().box | Box.around(self.marks.inside)
+            box = frame(content, scan.spacing_mm, scan.shape, zoom_out=1.3, roundness=0.5)
+            box = widened(box, contacts(found, scan.box), 0.5 * (content.shape * scan.spacing_mm).max(), scan)
+            radius = radius_mm(found.array, scan.spacing_mm)
+            if zoom and radius < THINNEST_CELLS * (box.shape * scan.spacing_mm / CUBE).max():
+                self.follow(contacts(found, scan.box), radius)
+                break
+            found = self._look(box, NO_MARKS, refine=True)
+            if not contacts(found, scan.box):
+                break
+        kept = self._structure(self.field)
+        box = kept.trimmed().box.grown(4) & scan.box
+        field, kept_mask = self.field.over(box), kept.over(box)
+        return Crop(
+            box, np.where((field == 0) | (dilate((field > 0) & ~kept_mask, 1) & ~kept_mask), np.float32(-1), field)
+        )
+
+    def follow(self, ends: list[np.ndarray], radius: float) -> None:
+        """Track tubes from where they left a window, each tile seeded by the end that the last one found."""
+        scan = self.scan
+        half_side = np.maximum(TILE_RADII * radius / 2, 16 * scan.spacing_mm.min()) / scan.spacing_mm
+        for _ in range(MOST_TILES):
+            if not (ends := [end for end in map(self._still_open, ends) if len(end)]):
+                return
+            end = ends[0]
+            centre = end[np.linalg.norm(end - np.median(end, axis=0), axis=1).argmin()]
+            tile, box = (Box.around(centre[None]).grown(share * half_side) & scan.box for share in (1, TRUSTED_SHARE))
+            end = end[box.holds(end)]
+            seeds = end[self.field.at(end) >= np.median(self.field.at(end))]
+            marks = Marks.join([self.marks, Marks(seeds, NO_VOXELS)])
+            known, seen = self.field.over(box), self._classify(tile, marks, NO_MARKS, refine=True)[box.within(tile)]
+            field = np.where(known == 0, seen, known)
+            tube = parts_at(field > 0, end - box.low)
+            self._paste(Crop(box, np.where(dilate(tube, 3) | (known != 0), field, np.float32(-1))))
+            fresh = Crop(box, tube & (known == 0))
+            if np.count_nonzero(fresh.array) < 0.2 * tube.size:  # any more is no tube, but a leak
+                ends += contacts(fresh, scan.box)
+
+    def _still_open(self, end: np.ndarray) -> np.ndarray:
+        neighbours = np.clip(end[:, None] + FACE_NEIGHBOURS, 0, self.scan.box.high - 1)
+        return end[(self.field.at(neighbours.reshape(-1, 3)) == 0).reshape(-1, 6).any(1)]
+
+    def _look(self, box: Box, latest: Marks, refine: bool) -> Crop:
+        field = Crop(box, self._classify(box, self.marks, latest, refine))
+        found = self._structure(field)
+        self._paste(field)
+        return found
+
+    def _classify(self, box: Box, marks: Marks, latest: Marks, refine: bool) -> np.ndarray:
+        self.progress("Classifying")
+        window = Window(box)
+        previous = np.sign(window.pick(self.field.over(box)))
+        logits = self.classifier.classify(Inputs(self.scan.array, window, marks, latest, previous), refine)
+        field = window.to_voxels(to_field(logits))
+        field[field == 0] = -1e-6
+        return marks.imposed(Crop(box, field))
+
+    def _structure(self, field: Crop) -> Crop:
+        inside = self.marks.inside[field.box.holds(self.marks.inside)]
+        mask = Crop(field.box, field.array > 0).trimmed()
+        parts = Crop(mask.box, parts_at(mask.array, inside[mask.box.holds(inside)] - mask.box.low, ISLAND_SHARE))
+        return Crop(field.box, parts.over(field.box))
+
+    def _paste(self, field: Crop) -> None:
+        box = self.field.box | field.box
+        if (box.shape != self.field.box.shape).any():
+            self.field = Crop(box, self.field.over(box))
+        self.field.array[field.box.within(box)] = field.array

@@ -1,0 +1,14 @@
+"""Switches for measuring what each stage contributes."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Stages:
+    """Users get every stage. The ablation benchmark and the tests turn single ones off."""
+
+    bayes: bool = True
+    full_resolution: bool = True
+    learning_rate: float = 0.05
+    uniform_knots: bool = False
+    deformation_steps: int = 3

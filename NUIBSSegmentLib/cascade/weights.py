@@ -1,0 +1,40 @@
+"""Model files: NumPy archives of half-precision weights, with a format version and no pickle."""
+
+from __future__ import annotations
+
+import os
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from ..errors import InputError
+from ..image.atomic import replacing
+from .network import Network
+
+FORMAT_VERSION = 1
+BUNDLED = Path(__file__).with_name("bundled.npz")
+
+
+def save_network(network: Network, path: str | os.PathLike[str]) -> None:
+    arrays: dict[str, Any] = {name: weight.cpu().half().numpy() for name, weight in network.state_dict().items()}
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        np.savez(file, format_version=FORMAT_VERSION, **arrays)
+
+
+def load_network(path: str | os.PathLike[str]) -> Network:
+    with torch.device("meta"):  # no random weights are drawn, so the caller's torch seed is left alone
+        network = Network()
+    try:
+        with open(path, "rb") as file:
+            arrays = dict(np.lib.npyio.NpzFile(file))
+        version = arrays.pop("format_version")
+        if version <= FORMAT_VERSION:
+            network.load_state_dict({name: torch.tensor(array).float() for name, array in arrays.items()}, assign=True)
+    except (OSError, ValueError, KeyError, TypeError, RuntimeError, zipfile.BadZipFile) as error:
+        raise InputError(f"{path} is missing, damaged or not a NUIBSSegment model. Choose another file.") from error
+    if version > FORMAT_VERSION:
+        raise InputError(f"{path} is a model from a newer NUIBSSegment. Update NUIBSSegment to use it.")
+    return network.requires_grad_(False)

@@ -1,0 +1,83 @@
+"""The part of a scan that one pass of the network sees."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..image.box import FACE_NEIGHBOURS, Box
+from ..image.separable import contract, resample
+from .marks import Marks
+
+CUBE = (48, 48, 48)
+MOST_SAMPLES_AN_AXIS = 144
+SMALLEST_SIDE_VOXELS = 24
+MOST_STEPS_BACK = 6
+MOSTLY_ALIKE = 0.6
+
+
+class Window:
+    """A box of a scan on two grids.
+
+    Its *samples* are the scan's own voxels, or every few of them along a very long side.
+    Its *cube* is the same extent resampled to the trunk's fixed size.
+    """
+
+    def __init__(self, box: Box) -> None:
+        self.box = box
+        self.step = -(-box.shape // MOST_SAMPLES_AN_AXIS)
+        self.shape = -(-box.shape // self.step)
+        self.slices = tuple(map(slice, box.low, box.high, self.step))
+
+    def axes(self) -> list[np.ndarray]:
+        """The scan's indices at the samples."""
+        return [np.arange(side.start, side.stop, side.step) for side in self.slices]
+
+    def pick(self, values: np.ndarray) -> np.ndarray:
+        """The samples of an array that covers the box."""
+        return values[tuple(slice(None, None, step) for step in self.step)]
+
+    def to_voxels(self, values: np.ndarray) -> np.ndarray:
+        """Values on the samples, interpolated to every voxel of the box."""
+        if (self.step == 1).all():
+            return values
+        matrices = [
+            np.maximum(0, 1 - np.abs(np.minimum(voxels, samples[-1])[:, None] - samples) / step).astype(np.float32)
+            for voxels, samples, step in zip(self.box.axes(), self.axes(), self.step, strict=True)
+        ]
+        return contract(values, matrices)
+
+    def samples_at(self, voxels: np.ndarray) -> np.ndarray:
+        """(n, 3) indices of the samples nearest to those of the scan's `voxels` that lie in the window."""
+        inside = voxels[self.box.holds(voxels)]
+        return np.minimum((inside - self.box.low + self.step // 2) // self.step, self.shape - 1)
+
+    def stamp(self, samples: np.ndarray) -> np.ndarray:
+        """A cube that is 1 in each cell that one of the (n, 3) samples covers, however thin the stroke."""
+        cells = np.minimum(self.shape, CUBE)
+        marks = np.zeros(cells, np.float32)
+        marks[tuple(((samples + 0.5) * cells / self.shape).astype(int).T)] = 1
+        return np.minimum(1.5 * resample(marks, CUBE), 1)
+
+
+def frame(content: Box, spacing_mm: np.ndarray, scan_shape: Sequence[int], zoom_out: float, roundness: float) -> Box:
+    """A box `zoom_out` times as large as `content`, with no side under `roundness` times the longest, in the scan."""
+    sides_mm = content.shape * spacing_mm * zoom_out
+    sides_mm = np.maximum(sides_mm, max(roundness * sides_mm.max(), SMALLEST_SIDE_VOXELS * spacing_mm.min()))
+    return content.grown(np.maximum((sides_mm / spacing_mm - content.shape) / 2, 2)) & Box.of_shape(scan_shape)
+
+
+def frame_strokes(image: np.ndarray, marks: Marks, spacing_mm: np.ndarray) -> Box:
+    """Where to look first: around the strokes and, if none is background, far enough out to see some other tissue."""
+    box = frame(Box.around(marks.inside), spacing_mm, image.shape, zoom_out=1.7, roundness=0.75)
+    if len(marks.outside):
+        return box | frame(Box.around(np.vstack(marks)), spacing_mm, image.shape, zoom_out=1.1, roundness=0.6)
+    beside = np.clip(marks.inside[:: len(marks.inside) // 200 + 1, None] + FACE_NEIGHBOURS, 0, box.high - 1)
+    low, high = np.quantile(np.nan_to_num(image[tuple(beside.T)].astype(float)), [0.15, 0.85])
+    for _ in range(MOST_STEPS_BACK):
+        seen = image[tuple(map(slice, box.low, box.high, box.shape // 16 + 1))]
+        if np.mean(np.abs(seen - (low + high) / 2) <= 1.2 * (high - low)) < MOSTLY_ALIKE:
+            break
+        box = frame(box, spacing_mm, image.shape, zoom_out=1.5, roundness=0.75)
+    return box

@@ -1,0 +1,73 @@
+"""One simulated sitting: the windows and strokes that the network meets, given its own earlier answers."""
+
+from __future__ import annotations
+
+from collections.abc import Generator
+from typing import NamedTuple
+
+import numpy as np
+
+from ..cascade.inputs import Inputs
+from ..cascade.marks import NO_MARKS, Marks
+from ..cascade.window import Window, frame, frame_strokes
+from ..image.box import Box
+from ..image.morphology import dilate
+from ..image.separable import resample
+from .scenes import Scene
+from .shapes import smooth_noise
+from .user import User
+
+
+class Lesson(NamedTuple):
+    inputs: Inputs
+    truth: np.ndarray
+    """On the window's samples."""
+
+
+Episode = Generator[Lesson, np.ndarray, None]
+"""Yields lessons, and is sent the trunk's logits for each."""
+
+
+def episode(scene: Scene, rng: np.random.Generator) -> Episode:
+    image, truth, spacing_mm = scene
+    user = User(truth, spacing_mm, rng)
+    marks = user.open(_stands_out(scene))
+    known = np.zeros(truth.shape, np.int8)
+
+    def ask(box: Box, latest: Marks) -> Episode:
+        slack = rng.uniform(0, 0.08, 3) + (rng.uniform(0, 0.7) if rng.random() < 0.15 else 0)
+        window = Window(box.grown(box.shape * slack) & Box.of_shape(truth.shape))
+        logits = yield Lesson(Inputs(image, window, marks, latest, known[window.slices]), truth[window.slices])
+        if rng.random() < 0.25:  # real scans cause errors that synthetic ones do not
+            drift = rng.uniform(0.5, 3) * smooth_noise(rng, logits.shape, rng.uniform(3, 7)) + rng.uniform(-2.5, 2.5)
+            logits = np.clip(logits, -8, 8) + drift
+        known[window.slices] = np.where(resample(logits, window.shape) > 0, 1, -1)
+
+    def frame_result(zoom_out: float) -> Box:
+        content = Box.of_mask(known > 0) | Box.around(marks.inside)
+        return frame(content, spacing_mm, truth.shape, zoom_out, roundness=rng.uniform(0.4, 0.8))
+
+    yield from ask(frame_strokes(image, marks, spacing_mm), marks)
+    if rng.random() < 0.45 or (truth & (known == 0)).sum() > 0.2 * truth.sum():
+        yield from ask(frame_result(rng.uniform(1.15, 1.8)), NO_MARKS)
+    known[known == 0] = -1
+    for _ in range(rng.choice([0, 0, 0, 1, 1, 2, 3, 4, 9])):
+        latest = user.correct(known > 0)
+        if not len(stroke := np.vstack(latest)):
+            return
+        marks = Marks.join([marks, latest])
+        box = frame_result(rng.uniform(1.1, 1.4)) | Box.around(stroke)
+        if rng.random() < 0.5:
+            half_side_mm = (box.shape * spacing_mm).max() * rng.uniform(0.12, 0.3)
+            box = frame(Box.around(stroke).grown(half_side_mm / spacing_mm), spacing_mm, truth.shape, 1, roundness=0.7)
+        yield from ask(box, latest)
+
+
+def _stands_out(scene: Scene) -> bool:
+    """Whether most of what surrounds the structure has intensities that are rare inside it."""
+    image, truth = scene.image[::2, ::2, ::2], scene.truth[::2, ::2, ::2]
+    if not truth.any():
+        return False
+    low, high = np.quantile(image[truth], [0.1, 0.9])
+    around = image[dilate(truth, 2) & ~truth]
+    return bool(np.mean((around < low) | (around > high)) > 0.6)
