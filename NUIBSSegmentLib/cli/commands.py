@@ -1,0 +1,95 @@
+"""What each `nuibs` command does."""
+
+from __future__ import annotations
+
+import time
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+from tqdm import tqdm
+
+from ..errors import InputError
+from ..image.labels import read_labels
+from ..image.phantom import make_phantom
+from ..image.volume import Volume
+from ..segmenter import Segmenter
+from ..surface.fit import fit_mask
+from .outputs import Outputs
+from .strokes import choose_label, read_strokes
+
+sitk.ProcessObject.SetGlobalWarningDisplay(False)
+
+
+def segment(
+    image: Path,
+    strokes: Path,
+    output: Path,
+    mesh: Path | None = None,
+    preview: Path | None = None,
+    foreground: str | None = None,
+    background: str | None = None,
+    device: str = "auto",
+) -> None:
+    started = time.perf_counter()
+    outputs = Outputs(output, mesh, preview)
+    outputs.check(image, strokes)
+    with _status("Reading") as status:
+        scan = Volume.read(image)
+        segmenter = Segmenter(scan, device=device)
+        marks = read_strokes(strokes, scan, foreground, background)
+        for voxels, is_foreground in ((marks.outside, False), (marks.inside, True)):
+            if len(voxels):
+                segmenter.add_stroke(voxels, is_foreground)
+        status.set_description_str("Loading the network")
+        segmenter.warm_up(rehearse=False)
+        loaded = time.perf_counter()
+        result = segmenter.update(status.set_description_str)
+        seconds = time.perf_counter() - loaded
+        status.set_description_str("Writing")
+        outputs.write(scan, result.mask, result.surface, marks)
+    in_all = time.perf_counter() - started
+    print(
+        f"{output}: {result.volume_ml:.2f} ml, segmented in {seconds:.2f} s on {result.device} ({in_all:.1f} s in all)"
+    )
+
+
+def fit(
+    mask: Path, output: Path, mesh: Path | None, preview: Path | None, label: str | None, splines: int | None
+) -> None:
+    started = time.perf_counter()
+    outputs = Outputs(output, mesh, preview)
+    outputs.check(mask)
+    with _status("Reading") as status:
+        grid, labels = read_labels(mask)
+        if label is None and len(labels) > 1:
+            raise InputError(f"{mask} has {len(labels)} labels. Choose one with --label.")
+        chosen = labels[choose_label(labels, label or str(min(labels, default=1)), mask, "--label")].mask
+        status.set_description_str("Fitting")
+        surface = fit_mask(grid, chosen, splines)
+        smoothed = surface.to_mask(grid)
+        if not smoothed.any():
+            raise InputError(f"Nothing of {mask} is left after smoothing. Give more --splines.")
+        status.set_description_str("Writing")
+        outputs.write(Volume(chosen.over(grid.box), grid.ijk_to_ras), smoothed, surface)
+    print(f"{output}: {np.count_nonzero(smoothed) * grid.voxel_ml:.2f} ml, in {time.perf_counter() - started:.1f} s")
+
+
+def demo(output: Path) -> None:
+    try:
+        output.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot make the folder {output}: {error.strerror}. Choose another path.") from error
+    scan, truth, strokes = make_phantom()
+    image, painted, mask, mesh, preview = (
+        output / f"phantom{ending}" for ending in (".nii.gz", "-strokes.nii.gz", "-mask.nii.gz", ".stl", ".png")
+    )
+    scan.write(image)
+    Volume(strokes, scan.ijk_to_ras).write(painted)
+    segment(image, painted, mask, mesh, preview)
+    print(f"The phantom's true volume is {np.count_nonzero(truth) * scan.voxel_ml:.2f} ml. See {preview}.")
+
+
+def _status(first: str) -> tqdm:
+    """A line that names the stage, shown only on a terminal."""
+    return tqdm(desc=first, bar_format="{desc}… {elapsed}", leave=False, disable=None)

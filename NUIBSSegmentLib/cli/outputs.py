@@ -1,0 +1,51 @@
+"""The files that a command writes."""
+
+from __future__ import annotations
+
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from ..cascade.marks import NO_MARKS, Marks
+from ..errors import InputError
+from ..image.volume import Volume
+from ..image.writing import ENDINGS
+from ..surface.surface import Surface
+
+
+class Outputs(NamedTuple):
+    mask: Path
+    mesh: Path | None
+    preview: Path | None
+
+    def check(self, *inputs: Path) -> None:
+        """Refuse, before any work, a path that cannot be written or that would replace an input."""
+        for path, endings in zip(self, (ENDINGS, (".stl",), (".png",)), strict=True):
+            if path is None:
+                continue
+            if not path.name.lower().endswith(endings):
+                raise InputError(f"Cannot write {path} in that format. End its name with {' or '.join(endings)}.")
+            if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
+                raise InputError(f"{path} is an input and would be overwritten. Choose another path.")
+            if path.is_dir():
+                raise InputError(f"Cannot write {path}: it is a folder. Choose another path.")
+            try:
+                tempfile.TemporaryFile(dir=path.parent).close()
+            except OSError as error:
+                raise InputError(
+                    f"Cannot write {path}: {error.strerror}. Choose a folder that you can write to."
+                ) from error
+
+    def write(self, scan: Volume, mask: np.ndarray, surface: Surface, marks: Marks = NO_MARKS) -> None:
+        Volume(mask, scan.ijk_to_ras).write(self.mask)
+        if self.mesh or self.preview:
+            from ..surface.mesh import write_stl
+            from .preview import write_preview
+
+            mesh = surface.to_mesh()
+            if self.mesh:
+                write_stl(mesh, self.mesh)
+            if self.preview:
+                write_preview(scan, surface, mesh, marks, self.preview)

@@ -1,0 +1,166 @@
+"""The user's inputs for one structure, their history, and the result."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from typing import IO
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .cascade.stages import Stages
+from .errors import InputError
+from .image.atomic import replacing
+from .image.crop import Crop
+from .image.volume import Volume, as_points
+from .work.edits import Drag, Edit, Limit, Smooth, Start, Stroke
+from .work.history import Handle, History
+from .work.result import Result
+from .work.saved import read_work, write_work
+from .work.solver import Solver
+from .work.state import Snapshot, State
+
+FilePath = str | os.PathLike[str]
+
+
+class Segmenter:
+    """Builds one structure on one scan. Inputs return a handle for `remove`; nothing is computed until `update`.
+
+    :param model: a model file to use in place of the bundled weights.
+    :param device: "auto", "cpu", or any other torch device.
+    :param follow_image: whether the surface between traced planes follows the scan.
+    :param stages: for measuring what each stage of the cascade contributes.
+    """
+
+    def __init__(
+        self,
+        volume: Volume,
+        model: FilePath | None = None,
+        device: str = "auto",
+        follow_image: bool = True,
+        stages: Stages = Stages(),
+    ) -> None:
+        self.volume, self.follow_image = volume, follow_image
+        self._scan = volume.upright()
+        self._solver = Solver(self._scan, model, device, stages)
+        self._history = History()
+        self._shown: tuple[Snapshot | None, State] = None, State.empty(self._scan)
+
+    def add_stroke(self, voxels: ArrayLike, foreground: bool = True) -> Handle:
+        """Paint (n, 3) array indices, or a boolean mask. Voxels beyond the scan are left out."""
+        painted = self._crop(voxels).voxels() if np.ndim(voxels) == 3 else self._upright(voxels)
+        if not len(painted):
+            raise InputError("The stroke has no voxel inside the scan. Paint it on the scan.")
+        return self._history.add(Stroke(painted, bool(foreground)))
+
+    def drag(self, start: ArrayLike, end: ArrayLike, radius_mm: float = 10) -> Handle:
+        """Pull the surface from one RAS point to another, and its surroundings within `radius_mm` with it."""
+        if not 0 < radius_mm < np.inf:
+            raise InputError(f"A drag's radius must be a positive number of millimetres, not {radius_mm}.")
+        first, last = (as_points(point, "A drag's points").reshape(3) for point in (start, end))
+        return self._history.add(Drag(first, last, float(radius_mm)))
+
+    def start_from(self, mask: ArrayLike | Crop) -> Handle:
+        """Go on from an existing mask. Its voxels stay as they are wherever no later input reaches."""
+        return self._history.add(Start(self._crop(mask)))
+
+    def smooth(self) -> Handle:
+        """Make the whole mask the spline's."""
+        return self._history.add(Smooth())
+
+    def limit_to(self, mask: ArrayLike | Crop) -> Handle:
+        """Keep the result inside a mask, and inside any earlier limit that has not been removed."""
+        return self._history.add(Limit(self._crop(mask)))
+
+    def remove(self, handle: Handle) -> None:
+        """Withdraw an input. The next update gives what the other inputs would have given without it."""
+        if handle not in self.inputs:
+            raise InputError(f"There is no input with the handle {handle!r}. It may have been removed or undone.")
+        self._history.remove(handle)
+
+    @property
+    def inputs(self) -> dict[Handle, Edit]:
+        return self._history.active()
+
+    @property
+    def can_undo(self) -> bool:
+        return bool(self._history.steps)
+
+    @property
+    def can_redo(self) -> bool:
+        return bool(self._history.undone)
+
+    def undo(self) -> None:
+        """Take back the inputs of the last update, or those given since. Does nothing if there are none."""
+        if self.can_undo:
+            self._history.undone.append(self._history.steps.pop())
+
+    def redo(self) -> None:
+        if self.can_redo:
+            self._history.steps.append(self._history.undone.pop())
+
+    def update(self, progress: Callable[[str], None] = lambda stage: None) -> Result:
+        """The result of the inputs so far.
+
+        :param progress: told what is under way. If it raises an exception, the update stops and every input is kept.
+        """
+        snapshot, done, batches = self._history.plan()
+        if snapshot is self._shown[0]:
+            base = self._shown[1]
+        else:
+            base = snapshot.restore() if snapshot else State.empty(self._scan)
+        state = base
+        for batch in batches:
+            state = self._solver.advance(state, done, batch, progress)
+            done += batch
+        if self._history.steps and (step := self._history.steps[-1]).snapshot is None:
+            step.snapshot, step.closed = Snapshot(state, snapshot, base if snapshot else None), True
+            snapshot = step.snapshot
+        self._shown = snapshot, state
+        return Result(state, self.volume)
+
+    def warm_up(self, rehearse: bool = True) -> str:
+        """Load the network now, so that the first stroke does not wait for it. Returns the device that it runs on.
+
+        :param rehearse: also run it once, which makes torch prepare its kernels.
+        """
+        classifier = self._solver.classifier
+        if rehearse:
+            classifier.rehearse()
+        return classifier.device.type
+
+    def save(self, path: FilePath) -> None:
+        """Write the inputs and the last result, whole or not at all."""
+        with replacing(path) as scratch, scratch.open("wb") as file:
+            self.write(file)
+
+    def write(self, file: IO[bytes]) -> None:
+        write_work(file, self._scan, self._history, self.follow_image)
+
+    @classmethod
+    def load(cls, path: FilePath, volume: Volume, model: FilePath | None = None, device: str = "auto") -> Segmenter:
+        """Open saved work on the scan that it was made for. Its result is read, not computed again."""
+        segmenter = cls(volume, model, device)
+        try:
+            with open(path, "rb") as file:
+                segmenter.read(file, str(path))
+        except OSError as error:
+            raise InputError(f"Cannot open {path}: {error.strerror}. Check the path.") from error
+        return segmenter
+
+    def read(self, file: IO[bytes], name: str) -> None:
+        """Replace all inputs by saved work. `name` stands for it in messages."""
+        self._history, self.follow_image = read_work(file, self._scan, name)
+
+    def _upright(self, voxels: ArrayLike) -> np.ndarray:
+        upright = self._scan.nearest_voxels(self.volume.to_ras(np.rint(as_points(voxels, "A stroke's voxels"))))
+        return upright[self._scan.box.holds(upright)]
+
+    def _crop(self, mask: ArrayLike | Crop) -> Crop:
+        if not isinstance(mask, Crop):
+            array = np.asarray(mask)
+            if array.shape != self.volume.shape:
+                raise InputError(f"A mask must have the scan's shape {self.volume.shape}, not {array.shape}.")
+            mask = Crop.of_mask(array)
+        return mask.trimmed().moved(self.volume, self._scan)

@@ -1,0 +1,32 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+from support import Case
+
+from NUIBSSegmentLib import Volume
+from NUIBSSegmentLib.image.phantom import make_phantom
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=20)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def the_shared_folder():
+    """Public scans and Slicer's API listing, kept beside the checkout. CI must have them."""
+    folder = Path(__file__).resolve().parents[2] / "shared"
+    if not (folder / "data").is_dir() and not os.environ.get("CI"):
+        pytest.skip("the public scans in ../shared are absent")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def a_phantom():
+    return make_phantom()
+
+
+@pytest.fixture(scope="session")
+def a_glioma(the_shared_folder):
+    folder = the_shared_folder / "data/cases/glioma_flair/pat0001_1"
+    return Case(Volume.read(folder / "image.nii.gz"), Volume.read(folder / "label.nii.gz").array > 0)

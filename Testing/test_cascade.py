@@ -1,0 +1,193 @@
+import itertools
+
+import numpy as np
+import pytest
+import torch
+from scipy import ndimage
+from support import ball, correction, dice, line, opening_strokes, painted, scan_of
+
+from NUIBSSegmentLib import InputError, Segmenter, Volume
+from NUIBSSegmentLib.cascade import weights
+from NUIBSSegmentLib.cascade.bayes import NaiveBayes
+from NUIBSSegmentLib.cascade.geodesic import geodesic_distances
+from NUIBSSegmentLib.cascade.network import CONTEXT_CHANNELS, VOXEL_CHANNELS
+from NUIBSSegmentLib.cascade.stages import Stages
+from NUIBSSegmentLib.cascade.tuning import fine_tune
+
+
+@pytest.fixture(scope="module")
+def the_strokes(a_glioma):
+    return opening_strokes(a_glioma)
+
+
+@pytest.fixture(scope="module")
+def the_first_mask(a_glioma, the_strokes):
+    return painted(a_glioma.scan, the_strokes, device="cpu").update().mask
+
+
+def test_a_few_strokes_find_a_real_tumour(a_glioma, the_first_mask):
+    assert dice(the_first_mask, a_glioma.truth) > 0.85
+
+
+def test_a_few_strokes_find_the_phantom(a_phantom):
+    assert dice(painted(a_phantom.scan, a_phantom.strokes).update().mask, a_phantom.truth) > 0.96
+
+
+@pytest.mark.parametrize(
+    "without",
+    [
+        Stages(bayes=False),
+        Stages(full_resolution=False),
+        Stages(learning_rate=0),
+        Stages(uniform_knots=True),
+        Stages(deformation_steps=0),
+    ],
+    ids=["Naive Bayes", "full resolution", "fine-tuning", "non-uniform knots", "deformation"],
+)
+def test_each_stage_changes_the_result(a_glioma, the_strokes, the_first_mask, without):
+    masks = []
+    for stages in (Stages(), without):
+        segmenter = painted(a_glioma.scan, the_strokes, stages=stages)
+        for seed in range(2):
+            segmenter.update()
+            segmenter.add_stroke(*correction(a_glioma, the_first_mask, seed))
+        masks.append(segmenter.update().mask)
+    assert (masks[0] != masks[1]).any()
+
+
+@pytest.mark.parametrize(("order", "flips"), [((2, 0, 1), ()), ((0, 1, 2), (0, 2)), ((1, 0, 2), (0, 1, 2))])
+def test_how_the_axes_are_stored_does_not_matter(a_phantom, order, flips):
+    def stored(array):
+        return np.flip(array.transpose(order), flips)
+
+    first, *neighbours = (stored(a_phantom.scan.box.voxels()[..., axis]) for axis in range(3))
+    indices = np.stack([first, *neighbours], -1)
+    origin, *ends = a_phantom.scan.to_ras([indices[0, 0, 0], indices[0, 0, 1], indices[0, 1, 0], indices[1, 0, 0]])
+    ijk_to_ras = np.vstack([np.transpose([*(ends - origin), origin]), [0, 0, 0, 1]])
+    mask = painted(Volume(stored(a_phantom.scan.array), ijk_to_ras), stored(a_phantom.strokes)).update().mask
+    assert np.array_equal(mask, stored(painted(a_phantom.scan, a_phantom.strokes).update().mask))
+
+
+@pytest.mark.parametrize(("scale", "shift"), [(1000, -500), (1e-4, 0), (-3, 20)])
+def test_rescaling_intensities_does_not_matter(a_glioma, the_strokes, the_first_mask, scale, shift):
+    rescaled = Volume(a_glioma.scan.array * scale + shift, a_glioma.scan.ijk_to_ras)
+    assert dice(painted(rescaled, the_strokes, device="cpu").update().mask, the_first_mask) >= 0.98
+
+
+def test_corrections_end_on_their_own_side_and_help(a_glioma, the_strokes, the_first_mask):
+    segmenter = painted(a_glioma.scan, the_strokes)
+    mask = segmenter.update().mask
+    for seed in range(6):
+        voxels, foreground = correction(a_glioma, mask, seed)
+        segmenter.add_stroke(voxels, foreground)
+        mask = segmenter.update().mask
+        assert np.mean(mask[tuple(voxels.T)] == foreground) >= 0.99
+    assert mask[the_strokes == 1].all()
+    assert dice(mask, a_glioma.truth) > dice(the_first_mask, a_glioma.truth)
+
+
+def test_a_stroke_wins_against_the_image(a_phantom):
+    segmenter = painted(a_phantom.scan, a_phantom.strokes)
+    segmenter.update()
+    for voxels, foreground in ((line((30, 64, 45), (30, 64, 70)), True), (line((40, 60, 60), (40, 60, 90)), False)):
+        segmenter.add_stroke(voxels, foreground)
+        assert (segmenter.update().mask[tuple(voxels.T)] == foreground).all()
+
+
+def test_the_region_grows_to_hold_a_large_structure():
+    truth = ball((110, 110, 110), (55, 55, 55), 44)
+    segmenter = Segmenter(scan_of(truth))
+    segmenter.add_stroke(line((55, 55, 50), (55, 55, 60)))
+    assert dice(segmenter.update().mask, truth) > 0.97
+
+
+def test_a_winding_vessel_is_followed_through_600_slices():
+    k, j, i = np.indices((600, 96, 96), sparse=True)
+    truth = np.hypot(j - 48 - 25 * np.sin(k / 40), i - 48 - 20 * np.cos(k / 55)) < 5
+    segmenter = Segmenter(scan_of(truth))
+    centre = np.argwhere(truth[300]).mean(0)
+    segmenter.add_stroke(line((300, *centre - (0, 2)), (300, *centre + (0, 2))))
+    assert dice(segmenter.update().mask, truth) > 0.9
+
+
+def test_islands_that_no_stroke_touches_are_dropped():
+    shape = (60, 60, 60)
+    main = ball(shape, (30, 30, 30), 14)
+    islands = [ball(shape, np.add(30, 14 * np.array(signs)), 3) for signs in itertools.product((-1, 1), repeat=3)]
+    segmenter = Segmenter(scan_of(main | np.any(islands, 0)))
+    segmenter.add_stroke(line((30, 30, 22), (30, 30, 38)))
+    segmenter.add_stroke([[44, 44, 44]])
+    mask = segmenter.update().mask
+    assert ndimage.label(mask)[1] == 2
+    assert mask[44, 44, 44]
+
+
+@pytest.mark.parametrize("image", [np.zeros((20, 20, 20)), np.full((1, 30, 30), 7), np.full((9, 9, 9), np.nan)])
+def test_a_scan_with_nothing_to_see_still_honours_the_stroke(image):
+    segmenter = Segmenter(Volume(image, np.eye(4)))
+    segmenter.add_stroke([[0, 4, 4], [0, 4, 5]])
+    assert segmenter.update().mask[0, 4, 4:6].all()
+
+
+def test_naive_bayes_leans_towards_the_foreground():
+    rng = np.random.default_rng(0)
+    bayes = NaiveBayes(rng.normal(0, 0.5, 500), rng.normal(-3, 0.5, 500))
+    inside, midway, outside, unseen = bayes.posterior(np.array([0, -1.5, -3, 5], np.float32))
+    assert inside > 0.95 and outside < 0.02
+    assert midway > 0.5 and unseen > 0.5
+
+
+def test_geodesic_distance_goes_round_a_wall():
+    intensity = np.zeros((16, 16, 16), np.float32)
+    intensity[:, :12, 8] = 5
+    seeds = np.zeros((1, 16, 16, 16), bool)
+    seeds[0, 3, 2, 6] = True
+    assert geodesic_distances(intensity, seeds)[0, 3, 2, 10] == pytest.approx(0.02 * (10 + 4 + 10))
+
+
+def test_fine_tuning_learns_the_labels_in_a_copy():
+    head = weights.load_network(weights.BUNDLED).head
+    generator = torch.Generator().manual_seed(0)
+    features = head.features(*(torch.randn(200, n, generator=generator) for n in (VOXEL_CHANNELS, CONTEXT_CHANNELS)))
+    before = head.decide(features)
+    tuned = fine_tune(head, features, torch.zeros(200), torch.ones(200), learning_rate=0.05)
+    assert tuned.decide(features).mean() > before.mean()
+    assert not torch.equal(tuned.mix.weight, head.mix.weight)
+    assert torch.equal(head.decide(features), before)
+
+
+def test_the_bundled_weights_are_small_and_hold_no_pickle():
+    assert weights.BUNDLED.stat().st_size <= 10_000_000
+    with np.load(weights.BUNDLED, allow_pickle=False) as arrays:
+        assert {array.dtype.kind for array in arrays.values()} == {"f", "i"}
+
+
+def test_a_damaged_or_newer_model_is_refused(tmp_path, a_phantom):
+    (tmp_path / "cut.npz").write_bytes(weights.BUNDLED.read_bytes()[:5000])
+    np.savez(tmp_path / "newer.npz", format_version=99)
+    for name, message in (("cut.npz", "damaged"), ("newer.npz", "newer NUIBSSegment"), ("none.npz", "missing")):
+        with pytest.raises(InputError, match=message):
+            painted(a_phantom.scan, a_phantom.strokes, model=tmp_path / name).update()
+
+
+def test_the_result_names_its_device(a_phantom):
+    assert painted(a_phantom.scan, a_phantom.strokes).update().device == (
+        "cuda" if torch.cuda.is_available() else "cpu"
+    )
+    with pytest.raises(InputError, match="cuda:99"):
+        painted(a_phantom.scan, a_phantom.strokes, device="cuda:99").update()
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_cuda_agrees_with_the_cpu(a_phantom):
+    masks = {}
+    for device in ("cpu", "cuda"):
+        segmenter = painted(a_phantom.scan, a_phantom.strokes, device=device)
+        first = segmenter.update()
+        segmenter.add_stroke(line((52, 60, 65), (52, 60, 90)), foreground=False)
+        corrected = segmenter.update()
+        segmenter.undo()
+        assert first.device == corrected.device == device
+        assert np.array_equal(segmenter.update().mask, first.mask)
+        masks[device] = first.mask, corrected.mask
+    assert min(map(dice, masks["cpu"], masks["cuda"])) >= 0.99
