@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import IO
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .cascade.stages import Stages
+from .contours.trace import check_planar
 from .errors import InputError
 from .image.atomic import replacing
 from .image.crop import Crop
+from .image.plane import Plane
 from .image.volume import Volume, as_points
-from .work.edits import Drag, Edit, Limit, Smooth, Start, Stroke
-from .work.history import Handle, History
+from .work.edits import Contours, Drag, Edit, Limit, Smooth, Start, Stroke
+from .work.history import Handle, History, Job
 from .work.result import Result
 from .work.saved import read_work, write_work
 from .work.solver import Solver
@@ -41,10 +43,10 @@ class Segmenter:
         follow_image: bool = True,
         stages: Stages = Stages(),
     ) -> None:
-        self.volume, self.follow_image = volume, follow_image
+        self.volume = volume
         self._scan = volume.upright()
-        self._solver = Solver(self._scan, model, device, stages)
-        self._history = History()
+        self._solver = Solver(self._scan, model, device, follow_image, stages)
+        self.history = History()
         self._shown: tuple[Snapshot | None, State] = None, State.empty(self._scan)
 
     def add_stroke(self, voxels: ArrayLike, foreground: bool = True) -> Handle:
@@ -52,73 +54,103 @@ class Segmenter:
         painted = self._crop(voxels).voxels() if np.ndim(voxels) == 3 else self._upright(voxels)
         if not len(painted):
             raise InputError("The stroke has no voxel inside the scan. Paint it on the scan.")
-        return self._history.add(Stroke(painted, bool(foreground)))
+        return self.history.add(Stroke(painted, bool(foreground)))
+
+    def add_contours(self, plane: Plane, curves: Sequence[ArrayLike]) -> Handle:
+        """Give all of the structure's outline on one plane, as closed (n, 3) RAS curves. `[]` means nothing is there.
+
+        A curve inside another is a hole. On a plane that has curves already, new ones replace those that they retrace.
+        """
+        checked = [as_points(curve, "A curve's points") for curve in curves]
+        for number, curve in enumerate(checked, 1):
+            if len(np.unique(curve, axis=0)) < 3:
+                raise InputError(f"Curve {number} has fewer than three different points. Trace a closed outline.")
+            check_planar(plane, curve, self._scan, f"Curve {number}")
+        return self.history.add(Contours(Plane(plane.origin, plane.normal), checked))
 
     def drag(self, start: ArrayLike, end: ArrayLike, radius_mm: float = 10) -> Handle:
         """Pull the surface from one RAS point to another, and its surroundings within `radius_mm` with it."""
         if not 0 < radius_mm < np.inf:
             raise InputError(f"A drag's radius must be a positive number of millimetres, not {radius_mm}.")
         first, last = (as_points(point, "A drag's points").reshape(3) for point in (start, end))
-        return self._history.add(Drag(first, last, float(radius_mm)))
+        return self.history.add(Drag(first, last, float(radius_mm)))
 
     def start_from(self, mask: ArrayLike | Crop) -> Handle:
         """Go on from an existing mask. Its voxels stay as they are wherever no later input reaches."""
-        return self._history.add(Start(self._crop(mask)))
+        return self.history.add(Start(self._crop(mask)))
 
     def smooth(self) -> Handle:
         """Make the whole mask the spline's."""
-        return self._history.add(Smooth())
+        return self.history.add(Smooth())
 
     def limit_to(self, mask: ArrayLike | Crop) -> Handle:
         """Keep the result inside a mask, and inside any earlier limit that has not been removed."""
-        return self._history.add(Limit(self._crop(mask)))
+        return self.history.add(Limit(self._crop(mask)))
 
     def remove(self, handle: Handle) -> None:
         """Withdraw an input. The next update gives what the other inputs would have given without it."""
         if handle not in self.inputs:
             raise InputError(f"There is no input with the handle {handle!r}. It may have been removed or undone.")
-        self._history.remove(handle)
+        self.history.remove(handle)
+
+    @property
+    def follow_image(self) -> bool:
+        """Setting it affects the next contours."""
+        return self._solver.follow_image
+
+    @follow_image.setter
+    def follow_image(self, follow: bool) -> None:
+        self._solver.follow_image = follow
 
     @property
     def inputs(self) -> dict[Handle, Edit]:
-        return self._history.active()
+        return self.history.active()
 
     @property
     def can_undo(self) -> bool:
-        return bool(self._history.steps)
+        return bool(self.history.steps)
 
     @property
     def can_redo(self) -> bool:
-        return bool(self._history.undone)
+        return bool(self.history.undone)
 
     def undo(self) -> None:
         """Take back the inputs of the last update, or those given since. Does nothing if there are none."""
         if self.can_undo:
-            self._history.undone.append(self._history.steps.pop())
+            self.history.undone.append(self.history.steps.pop())
 
     def redo(self) -> None:
         if self.can_redo:
-            self._history.steps.append(self._history.undone.pop())
+            self.history.steps.append(self.history.undone.pop())
 
     def update(self, progress: Callable[[str], None] = lambda stage: None) -> Result:
         """The result of the inputs so far.
 
         :param progress: told what is under way. If it raises an exception, the update stops and every input is kept.
         """
-        snapshot, done, batches = self._history.plan()
-        if snapshot is self._shown[0]:
-            base = self._shown[1]
-        else:
-            base = snapshot.restore() if snapshot else State.empty(self._scan)
-        state = base
-        for batch in batches:
-            state = self._solver.advance(state, done, batch, progress)
-            done += batch
-        if self._history.steps and (step := self._history.steps[-1]).snapshot is None:
-            step.snapshot, step.closed = Snapshot(state, snapshot, base if snapshot else None), True
-            snapshot = step.snapshot
-        self._shown = snapshot, state
-        return Result(state, self.volume)
+        if not self.is_current:
+            job = self.job()
+            self.finish(job, self._solver.run(job.base, job.done, job.batches, progress))
+        state = self._restore(self.history.steps[-1].snapshot if self.history.steps else None)
+        return Result(state, list(self.inputs.values()), self._scan, self.volume)
+
+    @property
+    def is_current(self) -> bool:
+        """Whether `update` has nothing to compute."""
+        return not self.history.steps or self.history.steps[-1].snapshot is not None
+
+    def job(self) -> Job:
+        """What `update` would compute, for a worker to do. Its answer goes to `finish`."""
+        snapshot, done, batches = self.history.plan()
+        return Job(self.history.steps[-1], snapshot, self._restore(snapshot), done, batches)
+
+    def finish(self, job: Job, state: State) -> None:
+        job.step.snapshot, job.step.closed = Snapshot(state, job.snapshot, job.base if job.snapshot else None), True
+        self._shown = job.step.snapshot, state
+
+    def suggest_plane(self, rule: str = "default") -> Plane:
+        """The plane to trace next, after an update. `rule="paper"` gives the published baseline's."""
+        return self.update().next_plane(rule)
 
     def warm_up(self, rehearse: bool = True) -> str:
         """Load the network now, so that the first stroke does not wait for it. Returns the device that it runs on.
@@ -136,7 +168,7 @@ class Segmenter:
             self.write(file)
 
     def write(self, file: IO[bytes]) -> None:
-        write_work(file, self._scan, self._history, self.follow_image)
+        write_work(file, self._scan, self.history, self.follow_image, self._restore)
 
     @classmethod
     def load(cls, path: FilePath, volume: Volume, model: FilePath | None = None, device: str = "auto") -> Segmenter:
@@ -151,7 +183,12 @@ class Segmenter:
 
     def read(self, file: IO[bytes], name: str) -> None:
         """Replace all inputs by saved work. `name` stands for it in messages."""
-        self._history, self.follow_image = read_work(file, self._scan, name)
+        self.history, self.follow_image = read_work(file, self._scan, name)
+
+    def _restore(self, snapshot: Snapshot | None) -> State:
+        if snapshot is not self._shown[0]:
+            self._shown = snapshot, snapshot.restore() if snapshot else State.empty(self._scan)
+        return self._shown[1]
 
     def _upright(self, voxels: ArrayLike) -> np.ndarray:
         upright = self._scan.nearest_voxels(self.volume.to_ras(np.rint(as_points(voxels, "A stroke's voxels"))))

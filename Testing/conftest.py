@@ -30,3 +30,25 @@ def a_phantom():
 def a_glioma(the_shared_folder):
     folder = the_shared_folder / "data/cases/glioma_flair/pat0001_1"
     return Case(Volume.read(folder / "image.nii.gz"), Volume.read(folder / "label.nii.gz").array > 0)
+
+
+@pytest.fixture(scope="session")
+def the_slicer_app():
+    from trame_slicer.core import SlicerApp
+
+    return SlicerApp()
+
+
+@pytest.fixture
+def a_scene(the_slicer_app):
+    yield the_slicer_app.scene
+    the_slicer_app.scene.Clear(0)
+
+
+@pytest.fixture
+def a_stage(a_scene, a_phantom):
+    from stage import Stage
+
+    stage = Stage(a_scene, a_phantom.scan)
+    yield stage
+    stage.editor.logic.SetMRMLScene(None)

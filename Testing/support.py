@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import SimpleITK as sitk
 from scipy import ndimage
+from skimage.measure import find_contours
 from vtkmodules.util.numpy_support import vtk_to_numpy
 
-from NUIBSSegmentLib import Segmenter, Volume
+from NUIBSSegmentLib import Plane, Segmenter, Volume
 from NUIBSSegmentLib.surface.mesh import triangles
 from NUIBSSegmentLib.training.user import User
 
@@ -88,8 +90,60 @@ def is_closed(mesh):
     return len(edges) > 0 and np.array_equal(np.unique(edges, axis=0), np.unique(edges[:, ::-1], axis=0))
 
 
+def distance_to_surface_mm(surface, points):
+    """The greatest over the points, along the field's gradient by Newton's method."""
+    moved = np.array(points, float, ndmin=2)
+    for _ in range(6):
+        values = surface.evaluate(moved)
+        gradients = np.transpose([surface.evaluate(moved + 0.01 * axis) - values for axis in np.eye(3)]) / 0.01
+        moved -= gradients * (values / (gradients**2).sum(1))[:, None]
+    return np.linalg.norm(moved - points, axis=1).max()
+
+
+def circle(centre, normal, radius_mm, points=60):
+    """A plane, and a curve on it."""
+    angles = np.linspace(0, 2 * np.pi, points, endpoint=False)
+    plane = Plane(centre, normal)
+    return plane, plane.lift(radius_mm * np.transpose([np.cos(angles), np.sin(angles)]))
+
+
+def traced(case, plane):
+    """The true outline on a plane, found without the product's own sectioning."""
+    scan, pixel_mm = case.scan, case.scan.spacing_mm.min()
+    flat = plane.flatten(scan.to_ras(scan.box.corners()))
+    low, shape = flat.min(0) - 2 * pixel_mm, np.ceil(np.ptp(flat, axis=0) / pixel_mm).astype(int) + 5
+    voxels = scan.to_voxels(plane.lift(low + np.moveaxis(np.indices(shape), 0, -1) * pixel_mm))
+    section = ndimage.map_coordinates(case.truth, np.moveaxis(voxels, -1, 0), np.float32, 1, "grid-constant")
+    return [plane.lift(low + curve[:-1] * pixel_mm) for curve in find_contours(section, 0.5) if len(curve) > 6]
+
+
 def run_python(code, *arguments):
     """What the code prints in a new interpreter."""
     done = subprocess.run([sys.executable, "-c", code, *arguments], capture_output=True, text=True, cwd=ROOT)
     assert done.returncode == 0, done.stderr
     return done.stdout.strip()
+
+
+def write_dicom(scan, folder, series="1.2.826.0.1.3680043.2.1125.1", slope=1, compressed=False):
+    """One CT series, under file names that are not in the slices' order."""
+    folder.mkdir(parents=True, exist_ok=True)
+    ijk_to_lps = np.diag([-1, -1, 1, 1]) @ scan.ijk_to_ras
+    writer = sitk.ImageFileWriter()
+    writer.KeepOriginalImageUIDOn()
+    writer.SetUseCompression(compressed)
+    for k, name in enumerate(np.random.default_rng(0).permutation(scan.shape[0])):
+        image = sitk.GetImageFromArray(scan.array[k] if slope == 1 else scan.array[k].astype(float))
+        image.SetSpacing(scan.spacing_mm[:0:-1].tolist())
+        tags = {
+            "0008|0060": "CT",
+            "0020|000e": series,
+            "0020|0032": "\\".join(f"{part:.5f}" for part in (ijk_to_lps @ [0, 0, k, 1])[:3]),
+            "0020|0037": "\\".join(f"{part:.8f}" for part in (ijk_to_lps[:3, :2] / scan.spacing_mm[:0:-1]).T.ravel()),
+        }
+        if slope != 1:
+            tags |= {"0028|1053": slope, "0028|1052": -1024, "0028|0100": 16, "0028|0101": 16, "0028|0102": 15}
+            tags["0028|0103"] = 1
+        for tag, value in tags.items():
+            image.SetMetaData(tag, str(value))
+        writer.SetFileName(str(folder / f"{series[-1]}-{name}.dcm"))
+        writer.Execute(image)

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
-from support import ball, dice, line, painted, run_python, vertices, volume_of
+from support import ball, dice, distance_to_surface_mm, line, painted, run_python, vertices, volume_of
 
 from NUIBSSegmentLib import Segmenter
 
@@ -12,16 +12,6 @@ def started_from(mask, spacing_mm=(1, 1, 1)):
     segmenter = Segmenter(volume_of(np.zeros(mask.shape), spacing_mm))
     segmenter.start_from(mask)
     return segmenter
-
-
-def distance_to_surface_mm(surface, point):
-    """Along the field's gradient, by Newton's method."""
-    moved = np.array(point, float)
-    for _ in range(6):
-        value, *beside = surface.evaluate(moved + np.vstack([np.zeros(3), 0.01 * np.eye(3)]))
-        gradient = (np.array(beside) - value) / 0.01
-        moved -= value * gradient / (gradient @ gradient)
-    return np.linalg.norm(moved - point)
 
 
 @pytest.fixture(scope="module")

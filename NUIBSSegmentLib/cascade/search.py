@@ -8,7 +8,7 @@ import numpy as np
 
 from ..image.box import FACE_NEIGHBOURS, Box
 from ..image.crop import Crop
-from ..image.morphology import dilate, parts_at, radius_mm
+from ..image.morphology import dilate, parts_at, radius_mm, without_islands
 from ..image.volume import Volume
 from .classifier import Classifier
 from .inputs import Inputs
@@ -78,12 +78,10 @@ class Search:
             found = self._look(box, NO_MARKS, refine=True)
             if not contacts(found, scan.box):
                 break
-        kept = self._structure(self.field)
-        box = kept.trimmed().box.grown(4) & scan.box
-        field, kept_mask = self.field.over(box), kept.over(box)
-        return Crop(
-            box, np.where((field == 0) | (dilate((field > 0) & ~kept_mask, 1) & ~kept_mask), np.float32(-1), field)
-        )
+        box = self._structure(self.field).trimmed().box.grown(4) & scan.box
+        field = self.field.over(box)
+        field[field == 0] = -1
+        return Crop(box, without_islands(field, self.marks.inside - box.low, ISLAND_SHARE))
 
     def follow(self, ends: list[np.ndarray], radius: float) -> None:
         """Track tubes from where they left a window, each tile seeded by the end that the last one found."""

@@ -9,6 +9,8 @@ import numpy as np
 import SimpleITK as sitk
 from tqdm import tqdm
 
+from ..cascade.marks import NO_MARKS
+from ..contours.markups import read_contours
 from ..errors import InputError
 from ..image.labels import read_labels
 from ..image.phantom import make_phantom
@@ -23,35 +25,47 @@ sitk.ProcessObject.SetGlobalWarningDisplay(False)
 
 def segment(
     image: Path,
-    strokes: Path,
+    strokes: Path | None,
     output: Path,
     mesh: Path | None = None,
     preview: Path | None = None,
     foreground: str | None = None,
     background: str | None = None,
+    contours: list[Path] | None = None,
+    follow_image: bool = True,
     device: str = "auto",
 ) -> None:
     started = time.perf_counter()
+    if not strokes and not contours:
+        raise InputError("Nothing shows the structure. Give --strokes, --contours or both.")
     outputs = Outputs(output, mesh, preview)
-    outputs.check(image, strokes)
+    outputs.check(image, *([strokes] if strokes else []), *(contours or []))
     with _status("Reading") as status:
         scan = Volume.read(image)
-        segmenter = Segmenter(scan, device=device)
-        marks = read_strokes(strokes, scan, foreground, background)
+        segmenter = Segmenter(scan, device=device, follow_image=follow_image)
+        for plane, curves in read_contours(contours or [], scan):
+            segmenter.add_contours(plane, curves)
+        marks = read_strokes(strokes, scan, foreground, background) if strokes else NO_MARKS
         for voxels, is_foreground in ((marks.outside, False), (marks.inside, True)):
             if len(voxels):
                 segmenter.add_stroke(voxels, is_foreground)
-        status.set_description_str("Loading the network")
-        segmenter.warm_up(rehearse=False)
+        if strokes or follow_image:
+            status.set_description_str("Loading the network")
+            segmenter.warm_up(rehearse=False)
         loaded = time.perf_counter()
         result = segmenter.update(status.set_description_str)
         seconds = time.perf_counter() - loaded
+        if result.hint:
+            raise InputError(f"The contours enclose no voxel of the scan. {result.hint}")
         status.set_description_str("Writing")
         outputs.write(scan, result.mask, result.surface, marks)
     in_all = time.perf_counter() - started
     print(
         f"{output}: {result.volume_ml:.2f} ml, segmented in {seconds:.2f} s on {result.device} ({in_all:.1f} s in all)"
     )
+    if contours:
+        settled = " It would change little." if result.settled else ""
+        print(f"Next plane, in RAS: {result.next_plane('default')}.{settled}")
 
 
 def fit(
@@ -73,6 +87,16 @@ def fit(
         status.set_description_str("Writing")
         outputs.write(Volume(chosen.over(grid.box), grid.ijk_to_ras), smoothed, surface)
     print(f"{output}: {np.count_nonzero(smoothed) * grid.voxel_ml:.2f} ml, in {time.perf_counter() - started:.1f} s")
+
+
+def app(image: Path | None, port: int, open_browser: bool) -> None:
+    try:
+        from ..web.app import serve
+    except ImportError as error:
+        raise InputError(
+            f"The browser app cannot load {error.name}. Install it: pip install 'nuibs-segment[app]'"
+        ) from error
+    serve(image, port, open_browser)
 
 
 def demo(output: Path) -> None:

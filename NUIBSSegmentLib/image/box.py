@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,6 +21,11 @@ class Box:
     @classmethod
     def of_shape(cls, shape: ArrayLike) -> Box:
         return cls(np.zeros(3, int), np.array(shape))
+
+    @classmethod
+    def of_extent(cls, extent: ArrayLike) -> Box:
+        first, last = np.reshape(extent, (3, 2))[::-1].T
+        return cls(first, last + 1)
 
     @classmethod
     def around(cls, voxels: np.ndarray) -> Box:
@@ -65,6 +71,11 @@ class Box:
     def voxels(self) -> np.ndarray:
         """Every voxel's indices, as (k, j, i, 3)."""
         return np.moveaxis(np.indices(tuple(self.shape)), 0, -1) + self.low
+
+    def slice_voxels(self) -> Iterator[np.ndarray]:
+        """The (n, 3) indices of one slice after another, for work that would take too much memory at once."""
+        for k in self.axes()[0]:
+            yield Box(np.r_[k, self.low[1:]], np.r_[k + 1, self.high[1:]]).voxels().reshape(-1, 3)
 
     def holds(self, voxels: np.ndarray) -> np.ndarray:
         return np.asarray(((voxels >= self.low) & (voxels < self.high)).all(-1))

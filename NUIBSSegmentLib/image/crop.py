@@ -31,6 +31,18 @@ class Crop(NamedTuple):
         tight = Box.of_mask(self.array)
         return Crop(tight.shifted(self.box.low), self.array[tight.slices].astype(bool))
 
+    def equals(self, other: Crop) -> bool:
+        """Whether two masks have the same voxels."""
+        box = self.box | other.box
+        return np.array_equal(self.over(box), other.over(box))
+
+    def without(self, other: Crop) -> Crop:
+        return Crop(self.box, self.array & ~other.over(self.box)).trimmed()
+
+    def union(self, other: Crop) -> Crop:
+        box = self.box | other.box
+        return Crop(box, self.over(box) | other.over(box))
+
     def over(self, box: Box, fill: float = 0) -> np.ndarray:
         """A new array that covers `box`, with `fill` where this crop has nothing."""
         array = np.full(box.shape, fill, self.array.dtype) if fill else np.zeros(box.shape, self.array.dtype)
@@ -54,8 +66,8 @@ class Crop(NamedTuple):
         if source.matches(target) or self.box.is_empty:
             return self
         matrix = source.ras_to_voxel @ target.voxel_to_ras
-        turn = np.rint(matrix[:3, :3]).astype(int)
-        if np.allclose(matrix, np.rint(matrix), atol=1e-5) and np.abs(turn).sum() == 3:  # only reordered or shifted
+        if source.shares_voxels_with(target):
+            turn = np.rint(matrix[:3, :3]).astype(int)
             ends = target.nearest_voxels(source.to_ras([self.box.low, self.box.high - 1]))
             array = np.flip(self.array, tuple(np.flatnonzero(turn.sum(1) < 0))).transpose(np.abs(turn).argmax(0))
             box = Box.around(ends) & target.box

@@ -52,3 +52,9 @@ def radius_mm(mask: np.ndarray, spacing_mm: np.ndarray) -> float:
     """The radius of a tube with the mask's ratio of volume to area."""
     area = sum(np.count_nonzero(np.diff(mask, axis=axis)) / side for axis, side in enumerate(spacing_mm))
     return float(3 * np.count_nonzero(mask) / max(area, 1 / spacing_mm.max()))
+
+
+def without_islands(field: np.ndarray, voxels: np.ndarray, or_as_large_as: float = np.inf) -> np.ndarray:
+    """A field that is −1 on and around the positive parts that `parts_at` does not keep."""
+    kept = parts_at(field > 0, voxels, or_as_large_as)
+    return np.where(dilate((field > 0) & ~kept, 1) & ~kept, np.float32(-1), field)

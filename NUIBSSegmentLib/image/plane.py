@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import InputError
-from .volume import as_points
+from .volume import as_points, transform
 
 
 class Plane:
@@ -34,6 +34,13 @@ class Plane:
         """The least-squares plane of (n, 3) points."""
         centred = points - points.mean(0)
         return cls(points.mean(0), np.linalg.eigh(centred.T @ centred)[1][:, 0])
+
+    def moved(self, matrix: np.ndarray) -> Plane:
+        """Under a 4×4 affine matrix."""
+        return Plane(transform(matrix, self.origin), self.normal @ np.linalg.inv(matrix[:3, :3]))
+
+    def project(self, points: np.ndarray) -> np.ndarray:
+        return self.lift(self.flatten(points))
 
     def distance_mm(self, points: ArrayLike) -> np.ndarray:
         """Positive on the side that the normal points to."""

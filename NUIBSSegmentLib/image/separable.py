@@ -23,7 +23,7 @@ def resampling_matrix(old: int, new: int, blur_cells: float = 1) -> np.ndarray:
     return (weights / weights.sum(1, keepdims=True)).astype(np.float32)
 
 
-def resample(array: np.ndarray, shape: Sequence[int], blur_cells: float = 1) -> np.ndarray:
+def resample(array: np.ndarray, shape: Sequence[int] | np.ndarray, blur_cells: float = 1) -> np.ndarray:
     """`array` as float32 with another number of cells over the same extent."""
     matrices = [resampling_matrix(old, new, blur_cells) for old, new in zip(array.shape, shape, strict=True)]
     return contract(np.asarray(array, np.float32), matrices)

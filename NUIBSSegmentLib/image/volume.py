@@ -69,6 +69,19 @@ class Grid:
         """This grid's voxels that cover `box` of another grid."""
         return Box.around(self.to_voxels(grid.to_ras(box.corners()))) & self.box
 
+    def part(self, box: Box) -> Grid:
+        """The grid of the voxels in `box`, which may reach beyond this one."""
+        ijk_to_ras = self.ijk_to_ras.copy()
+        ijk_to_ras[:3, 3] = self.to_ras(box.low)
+        return Grid(box.shape, ijk_to_ras)
+
+    def shares_voxels_with(self, other: Grid) -> bool:
+        """Whether the two differ only in their extent and in the order and direction of their axes."""
+        matrix = other.ras_to_voxel @ self.voxel_to_ras
+        whole, corners = np.rint(matrix), self.box.corners()
+        exact = np.allclose(transform(matrix, corners), transform(whole, corners), rtol=0, atol=0.01)
+        return bool(exact and np.abs(whole[:3, :3]).sum() == 3)
+
     def matches(self, other: Grid) -> bool:
         corners = self.box.corners()
         return self.shape == other.shape and np.allclose(other.to_voxels(self.to_ras(corners)), corners, atol=0.01)
@@ -103,9 +116,7 @@ class Volume(Grid):
 
     def cropped(self, box: Box) -> Volume:
         """A view of part of the volume, in its place."""
-        ijk_to_ras = self.ijk_to_ras.copy()
-        ijk_to_ras[:3, 3] = self.to_ras(box.low)
-        return Volume(self.array[box.slices], ijk_to_ras)
+        return Volume(self.array[box.slices], self.part(box).ijk_to_ras)
 
     def upright(self) -> Volume:
         """A view whose axes i, j and k run closest to R, A and S, so that how a file was stored cannot matter."""

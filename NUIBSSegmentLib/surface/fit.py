@@ -43,10 +43,10 @@ def fit_scores(grid: Grid, field: Crop, uniform: bool = False, steps: int = DEFO
     return deform(fit_field(grid, samples, values[sparse], counts, uniform), samples, confidence(values[sparse]), steps)
 
 
-def signed_distance(mask: np.ndarray, spacing_mm: np.ndarray) -> np.ndarray:
-    """Distance to the mask's boundary, positive inside, scaled to saturate at ±1 a few voxels from it."""
+def signed_distance(mask: np.ndarray, spacing_mm: np.ndarray, band_mm: float | None = None) -> np.ndarray:
+    """Distance to the mask's boundary, positive inside, scaled to reach ±1 at `band_mm` or at a few voxels."""
     half_voxel_mm = float(spacing_mm.min()) / 2
-    band_mm = max(BAND_VOXELS * float(spacing_mm.min()), 1.5 * float(spacing_mm.max()))
+    band_mm = band_mm or max(BAND_VOXELS * float(spacing_mm.min()), 1.5 * float(spacing_mm.max()))
     inward, outward = (near_distance_mm(side, spacing_mm, band_mm + half_voxel_mm) for side in (~mask, mask))
     return (inward - outward + np.where(mask, np.float32(-half_voxel_mm), np.float32(half_voxel_mm))) / band_mm
 

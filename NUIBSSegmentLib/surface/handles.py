@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
+from .pin import ON_TOLERANCE
 from .surface import Surface
 
 
@@ -49,3 +51,17 @@ def spread(positions: np.ndarray, count: int, closest: float) -> np.ndarray:
         offsets = positions - positions[chosen[-1]]
         np.minimum(squares, np.einsum("ij,ij->i", offsets, offsets), out=squares)
     return np.array(chosen, int)
+
+
+def kept_on(surface: Surface, earlier: np.ndarray) -> np.ndarray:
+    """Handles for a changed surface. Earlier ones that are still on it keep their place and their index."""
+    fresh = surface.handles()
+    kept = np.abs(surface.evaluate(earlier)) < 2 * ON_TOLERANCE if len(earlier) else np.zeros(0, bool)
+    if not len(fresh) or not kept.any():
+        return fresh
+    handles = np.vstack([earlier, fresh[len(earlier) :]])
+    gaps_mm = cdist(fresh, earlier[kept]).min(1)
+    for index in np.r_[np.flatnonzero(~kept), len(earlier) : len(handles)]:
+        handles[index] = fresh[gaps_mm.argmax()]
+        gaps_mm = np.minimum(gaps_mm, np.linalg.norm(fresh - handles[index], axis=1))
+    return handles

@@ -22,12 +22,12 @@ SAMPLE_BUDGET = 80**3
 SECTION_BUDGET = 128**2
 
 
-def mesh_of(surface: Surface) -> vtkPolyData:
+def mesh_of(surface: Surface, draft: bool) -> vtkPolyData:
     """Contour the spline on a lattice that subdivides its knots, so triangles are small where the shape is complex."""
     box = surface.box
     if box.is_empty:
         return vtkPolyData()
-    axes = _lattice(surface, box)
+    axes = _lattice(surface, box, draft)
     contour = vtkFlyingEdges3D()
     contour.SetInputData(_walled_image(surface.sample(axes)))
     contour.SetValue(0, 0)
@@ -54,7 +54,7 @@ def mesh_of(surface: Surface) -> vtkPolyData:
     return normals.GetOutput()
 
 
-def _lattice(surface: Surface, box: Box) -> list[np.ndarray]:
+def _lattice(surface: Surface, box: Box, draft: bool) -> list[np.ndarray]:
     """It ends on the faces of `box`, so the cap where the structure leaves the scan is flat and in its place."""
     ends = np.transpose([box.low, box.high]) - 0.5
     inner = [
@@ -62,7 +62,7 @@ def _lattice(surface: Surface, box: Box) -> list[np.ndarray]:
         for axis, (low, high) in zip(surface.knots, ends, strict=True)
     ]
     parts = (SAMPLE_BUDGET / np.prod([len(axis) for axis in inner])) ** (1 / 3)
-    return subdivided(inner, int(np.clip(round(parts), 2, 8)))
+    return subdivided(inner, int(np.clip(round(parts / 2), 1, 4) if draft else np.clip(round(parts), 2, 8)))
 
 
 def section_of(surface: Surface, plane: Plane) -> list[np.ndarray]:
@@ -108,10 +108,12 @@ def triangles(mesh: vtkPolyData) -> np.ndarray:
     return vtk_to_numpy(mesh.GetPolys().GetConnectivityArray()).reshape(-1, 3)
 
 
-def write_stl(mesh: vtkPolyData, path: str | os.PathLike[str]) -> None:
+def write_stl(mesh: vtkPolyData, path: str | os.PathLike[str], to_ras: np.ndarray | None = None) -> None:
     """A binary STL file in LPS, which the header says and which Slicer and most other programs assume."""
     ras_to_lps = vtkTransform()
     ras_to_lps.Scale(-1, -1, 1)
+    if to_ras is not None:
+        ras_to_lps.Concatenate(to_ras.ravel())
     turned = vtkTransformPolyDataFilter()
     turned.SetTransform(ras_to_lps)
     turned.SetInputData(mesh)

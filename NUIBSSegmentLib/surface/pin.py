@@ -36,13 +36,18 @@ class Pins(NamedTuple):
     def only(self, chosen: np.ndarray) -> Pins:
         return Pins(self.voxels[chosen], self.sides[chosen])
 
+    def met_by(self, surface: Surface) -> Pins:
+        """Those that a surface roughly meets, and so that no later input has overruled."""
+        field = surface.at(self.voxels)
+        return self.only(np.where(self.sides == 0, np.abs(field) < 4 * ON_TOLERANCE, self.sides * field > 0))
+
     def broken_by(self, field: np.ndarray) -> np.ndarray:
         return np.where(self.sides == 0, np.abs(field) > ON_TOLERANCE, self.sides * field < SIDE_MARGIN / 6)
 
 
 def pin(surface: Surface, pins: Pins) -> Surface:
     """The least change of coefficients that meets the pins, with knots added where those at hand cannot."""
-    for gap_voxels in (3, 1):
+    for gap_voxels in (6, 3, 1):
         field = surface.at(pins.voxels)
         broken = pins.broken_by(field)
         if not broken.any():
@@ -56,9 +61,9 @@ def pin(surface: Surface, pins: Pins) -> Surface:
 def _nudge(surface: Surface, pins: Pins, field: np.ndarray) -> Surface:
     """An active-set method: each round solves for all the pins that have been broken so far."""
     full = scattered_basis(surface.knots, pins.voxels)
-    used, columns = np.unique(full.indices, return_inverse=True)
-    basis = csr_array((full.data, columns, full.indptr))
-    active, change = np.zeros(len(field), bool), np.zeros(len(used))
+    used = np.bincount(full.indices, minlength=full.shape[1]) > 0
+    basis = csr_array((full.data, (np.cumsum(used) - 1)[full.indices], full.indptr))
+    active, change = np.zeros(len(field), bool), np.zeros(basis.shape[1])
     for _ in range(ROUNDS):
         now = field + basis @ change
         broken = pins.broken_by(now)

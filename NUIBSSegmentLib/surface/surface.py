@@ -85,7 +85,8 @@ class Surface:
         matrix = np.round(self.grid.ras_to_voxel @ grid.voxel_to_ras, 9)[:3]
         moves = np.abs(matrix[:, :3]) * grid.shape > 1e-3
         if (moves.sum(1) > 1).any():
-            return Crop(box, np.stack([self._oblique_slice(grid, box, k) for k in box.axes()[0]]))
+            slices = [self.evaluate(grid.to_ras(voxels)).astype(np.float32) for voxels in box.slice_voxels()]
+            return Crop(box, np.reshape(slices, box.shape))
         source = moves.argmax(1)
         axes = [row[axis] * box.axes()[axis] + row[3] for row, axis in zip(matrix, source, strict=True)]
         field = self.sample(axes)
@@ -101,11 +102,11 @@ class Surface:
         """A boolean array on the grid of `volume`, which can be any grid."""
         return self.crop_on(volume).over(volume.box)
 
-    def to_mesh(self) -> vtkPolyData:
-        """A closed triangle mesh in RAS, with outward normals."""
+    def to_mesh(self, draft: bool = False) -> vtkPolyData:
+        """A closed triangle mesh in RAS, with outward normals. A draft has larger triangles and comes sooner."""
         from .mesh import mesh_of  # VTK loads only when a mesh is wanted
 
-        return mesh_of(self)
+        return mesh_of(self, draft)
 
     def handles(self, count: int = 60) -> np.ndarray:
         """At most `count` RAS points on the surface, denser where the knots are denser."""
@@ -132,10 +133,6 @@ class Surface:
         coefficients = self.coefficients.copy()
         coefficients[block] += change
         return Surface(self.grid, self.knots, coefficients)
-
-    def _oblique_slice(self, grid: Grid, box: Box, k: int) -> np.ndarray:
-        voxels = Box(np.r_[k, box.low[1:]], np.r_[k + 1, box.high[1:]]).voxels()[0]
-        return self.evaluate(grid.to_ras(voxels.reshape(-1, 3))).reshape(voxels.shape[:2]).astype(np.float32)
 
     @staticmethod
     def _ceiling(positions: np.ndarray, side: ArrayLike) -> np.ndarray:

@@ -20,7 +20,7 @@ from tqdm import trange
 
 from ..cascade.device import choose_device, fast_precision
 from ..cascade.network import Network
-from ..cascade.weights import save_network
+from ..cascade.weights import load_network, save_network
 from ..image.atomic import replacing
 from .episode import Episode, Lesson, episode
 from .loss import head_loss, trunk_loss
@@ -86,10 +86,10 @@ class Classroom:
 class Progress:
     """All that a run needs to resume: the weights, their running average and the optimisers' moments."""
 
-    def __init__(self, path: Path, device: torch.device) -> None:
+    def __init__(self, path: Path, device: torch.device, start: Path | None) -> None:
         torch.manual_seed(0)
         self.path, self.step = path, 0
-        self.network = Network().to(device)
+        self.network = (load_network(start).requires_grad_(True) if start else Network()).to(device)
         self.average = AveragedModel(self.network, multi_avg_fn=get_ema_multi_avg_fn(0.995))
         named = dict(self.network.named_parameters())
         hidden = {name for name, weight in named.items() if weight.ndim == 2 and "logit" not in name}
@@ -128,12 +128,15 @@ class Progress:
             optimiser.load_state_dict(optimiser.state_dict() | {"state": tree[number]})
 
 
-def pretrain(folder: Path, steps: int = STEPS) -> None:
-    """Train for `steps` in all, keeping `checkpoint.npz` and `weights.npz` in `folder` up to date."""
+def pretrain(folder: Path, steps: int = STEPS, start: Path | None = None) -> None:
+    """Train for `steps` in all, keeping `checkpoint.npz` and `weights.npz` in `folder` up to date.
+
+    A new run begins from the weights in `start`, or from random ones.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     device, rank = choose_device(), int(os.environ.get("RANK", 0))
-    progress = Progress(folder / "checkpoint.npz", device)
-    rng = np.random.default_rng([rank, progress.step])
+    progress = Progress(folder / "checkpoint.npz", device, start)
+    rng = np.random.default_rng([rank, progress.step, steps])
     pupil: torch.nn.Module = Pupil(progress.network, rng)
     if distributed.is_initialized():
         pupil = DistributedDataParallel(pupil)
@@ -162,10 +165,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--steps", type=int, default=STEPS)
+    parser.add_argument("--start-from", type=Path, metavar="WEIGHTS")
     args = parser.parse_args()
     if distributed.is_torchelastic_launched():
         distributed.init_process_group("gloo")
-    pretrain(args.folder, args.steps)
+    pretrain(args.folder, args.steps, args.start_from)
 
 
 if __name__ == "__main__":

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from .edits import Edit
-from .state import Snapshot
+from .state import Snapshot, State
 
 Handle = int
 
@@ -17,6 +18,16 @@ class Step:
     closed: bool = False
     """Whether an update has taken the step in. Until then it collects inputs."""
     snapshot: Snapshot | None = None
+
+
+class Job(NamedTuple):
+    """The computation that gives `step` its result: `batches` of inputs on top of `base`, the result of `done`."""
+
+    step: Step
+    snapshot: Snapshot | None
+    base: State
+    done: list[Edit]
+    batches: list[list[Edit]]
 
 
 class History:
@@ -36,6 +47,11 @@ class History:
             step.removed.add(int(handle))
         if not step.added and not step.removed:
             self.steps.pop()
+
+    def seal(self) -> None:
+        """Make the next input begin a new step."""
+        if self.steps:
+            self.steps[-1].closed = True
 
     def active(self) -> dict[Handle, Edit]:
         removed = set().union(*(step.removed for step in self.steps))

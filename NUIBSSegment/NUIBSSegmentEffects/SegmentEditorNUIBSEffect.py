@@ -1,0 +1,209 @@
+"""The Segment Editor effect, a shell over the library's workbench.
+
+Slicer runs this file under its folder's name, so nothing may import it, and it cannot import its neighbours.
+"""
+
+from __future__ import annotations
+
+import importlib
+import shutil
+import sys
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import ctk
+import qt
+import slicer
+from SegmentEditorEffects import AbstractScriptedSegmentEditorEffect
+
+import NUIBSSegmentLib
+from NUIBSSegmentLib.scene.controls import POLL_SECONDS, ROWS, Button, Choice, Control, Panel, Slider, Toggle
+
+if TYPE_CHECKING:
+    from NUIBSSegmentLib.scene.workbench import Workbench
+
+RESOURCES = Path(NUIBSSegmentLib.__file__).parents[1] / "Resources"
+HELP = """<html>Make a smooth 3D segment from a few strokes or traced planes<br>.
+<ul style="margin: 0">
+<li><b>Inside, Outside:</b> paint a stroke in the structure, then one wherever the preview is wrong.</li>
+<li><b>Trace:</b> outline the structure on a slice, then press Next plane.</li>
+<li><b>Knots:</b> pull the surface of any segment by its handles.</li>
+<li><b>Apply</b> writes the preview into the segment.</li>
+</ul></html>"""
+
+
+class SegmentEditorNUIBSEffect(AbstractScriptedSegmentEditorEffect):
+    def __init__(self, scriptedEffect: Any) -> None:
+        scriptedEffect.name = scriptedEffect.title = "NUIBS"
+        super().__init__(scriptedEffect)
+        self.workbench: Workbench | None = None
+        self.form: Form | None = None
+        self._timer: Any = None
+
+    def clone(self) -> Any:
+        import qSlicerSegmentationsEditorEffectsPythonQt as effects
+
+        clone = effects.qSlicerSegmentEditorScriptedEffect(None)
+        clone.setPythonSource(Path(__file__).as_posix())
+        return clone
+
+    def icon(self) -> Any:
+        return qt.QIcon(str(RESOURCES / "Icons/NUIBSSegment.png"))
+
+    def helpText(self) -> str:
+        return HELP
+
+    def createCursor(self, viewWidget: Any) -> Any:
+        return qt.QCursor(qt.Qt.CrossCursor)
+
+    def setupOptionsFrame(self) -> None:
+        self.form = Form(partial(self._call, "press"), partial(self._call, "set"))
+        self.form.ui.installButton.connect("clicked()", self._install)
+        self.scriptedEffect.addOptionsWidget(self.form.widget)
+        self._timer = qt.QTimer()
+        self._timer.interval = round(1000 * POLL_SECONDS)
+        self._timer.connect("timeout()", self._poll)
+
+    def activate(self) -> None:
+        from NUIBSSegmentLib.scene.workbench import Workbench
+        from NUIBSSegmentLib.scene.worker import Worker
+
+        node = self.scriptedEffect.parameterSetNode()
+        if self.workbench and self.workbench.editor_node is not node:
+            self.workbench.close()
+            self.workbench = None
+        python = shutil.which("PythonSlicer") or sys.executable
+        self.workbench = self.workbench or Workbench(node, EffectEditor(self.scriptedEffect), Worker(python))
+        self._timer.start()
+
+    def deactivate(self) -> None:
+        if self.workbench:
+            self._timer.stop()
+            self.workbench.hide()
+
+    def cleanup(self) -> None:
+        self.deactivate()
+        if self._timer:
+            self._timer.disconnect("timeout()", self._poll)
+        if self.workbench:
+            self.workbench.close()
+        self.workbench = self.form = self._timer = None
+
+    def processInteractionEvents(self, callerInteractor: Any, eventId: int, viewWidget: Any) -> bool:
+        from NUIBSSegmentLib.scene.pen import View
+
+        if not self.workbench or viewWidget.className() != "qMRMLSliceWidget":
+            return False
+        effect = self.scriptedEffect
+        view = View(viewWidget.mrmlSliceNode(), effect.renderer(viewWidget), partial(effect.scheduleRender, viewWidget))
+        return bool(self.workbench.handle(eventId, view, callerInteractor))
+
+    def _call(self, method: str, *arguments: Any) -> None:
+        if not self.workbench:
+            return
+        if arguments == ("apply",) and not self.scriptedEffect.confirmCurrentSegmentVisible():
+            return
+        getattr(self.workbench, method)(*arguments)
+
+    def _poll(self) -> None:
+        if self.workbench and self.form:
+            self.workbench.poll()
+            self.form.show(self.workbench.panel(), self.workbench.background.worker.lacks_packages)
+
+    def _install(self) -> None:
+        try:
+            import PyTorchUtils
+        except ImportError:
+            slicer.util.errorDisplay("Install the PyTorch extension from the Extensions Manager, then try again.")
+            return
+        if not slicer.util.confirmOkCancelDisplay("Download and install PyTorch and scikit-learn? This takes minutes."):
+            return
+        with slicer.util.tryWithErrorDisplay("The installation failed.", waitCursor=True):
+            torch = PyTorchUtils.PyTorchUtilsLogic()
+            if not torch.torchInstalled():
+                torch.installTorch(askConfirmation=True, torchVersionRequirement=">=2.2")
+            slicer.util.pip_install("scikit-learn")
+            importlib.invalidate_caches()
+            if self.workbench:
+                self.workbench.background.restart()
+
+
+class EffectEditor:
+    """Writes through the effect, so that the editor's masking, overwriting and undo all hold."""
+
+    def __init__(self, scriptedEffect: Any) -> None:
+        self._effect = scriptedEffect
+
+    def save_state(self) -> None:
+        self._effect.saveStateForUndo()
+
+    def modify(self, segmentation_node: Any, segment_id: str, labelmap: Any, add: bool) -> None:
+        modes = slicer.qSlicerSegmentEditorAbstractEffect
+        mode = modes.ModificationModeAdd if add else modes.ModificationModeRemove
+        self._effect.modifySegmentByLabelmap(segmentation_node, segment_id, labelmap, mode)
+
+
+class Form:
+    """The library's controls as Qt widgets, above the status lines of the .ui file."""
+
+    def __init__(self, press: Callable[[str], None], change: Callable[[str, Any], None]) -> None:
+        self._press, self._change = press, change
+        self.widget = slicer.util.loadUI(str(RESOURCES / "UI/Effect.ui"))
+        self.ui = slicer.util.childWidgetVariables(self.widget)
+        self.widgets: dict[str, Any] = {}
+        self._setters: dict[str, Callable[[Any], None]] = {}
+        self._rows: list[tuple[Any, list[Control]]] = []
+        self._shown: tuple[Panel, bool] | None = None
+        for controls in ROWS:
+            row = qt.QWidget()
+            layout = qt.QHBoxLayout(row)
+            layout.setContentsMargins(0, 0, 0, 0)
+            for control in controls:
+                self._add(control, layout)
+            self.ui.controls.layout().addWidget(row)
+            self._rows.append((row, controls))
+
+    def show(self, panel: Panel, offer_install: bool) -> None:
+        if (panel, offer_install) == self._shown:
+            return
+        self._shown = panel, offer_install
+        for row, controls in self._rows:
+            row.visible = any(control.name in panel.visible for control in controls)
+            row.enabled = any(control.name in panel.enabled for control in controls)
+            for name in (control.name for control in controls if isinstance(control, Button)):
+                self.widgets[name].visible, self.widgets[name].enabled = name in panel.visible, name in panel.enabled
+        for name, setter in self._setters.items():
+            setter(panel.values[name])
+        self.ui.summary.text, self.ui.message.text = panel.summary, panel.message
+        self.ui.progress.visible, self.ui.installButton.visible = panel.busy, offer_install
+
+    def _add(self, control: Control, layout: Any) -> None:
+        name = control.name
+        if isinstance(control, Slider | Choice) and control.label:
+            layout.addWidget(qt.QLabel(f"{control.label}:"))
+        if isinstance(control, Choice):
+            for option in control.options:
+                button = self._place(qt.QPushButton(option.label), option, layout)
+                button.checkable = button.autoExclusive = True
+                button.connect("clicked()", lambda *_, value=option.name: self._change(name, value))
+            self._setters[name] = lambda value: self.widgets[value].setChecked(True)
+        elif isinstance(control, Slider):
+            slider = self._place(ctk.ctkSliderWidget(), control, layout)
+            slider.decimals, slider.singleStep, slider.suffix = 1, 0.5, " mm"
+            slider.maximum, slider.minimum = control.most_mm, control.least_mm
+            slider.connect("valueChanged(double)", lambda value: self._change(name, value))
+            self._setters[name] = slider.setValue
+        elif isinstance(control, Toggle):
+            box = self._place(qt.QCheckBox(control.label), control, layout)
+            box.connect("clicked(bool)", lambda checked: self._change(name, checked))
+            self._setters[name] = box.setChecked
+        else:
+            self._place(qt.QPushButton(control.label), control, layout).connect("clicked()", lambda: self._press(name))
+
+    def _place(self, widget: Any, control: Control, layout: Any) -> Any:
+        widget.toolTip = control.tip
+        layout.addWidget(widget)
+        self.widgets[control.name] = widget
+        return widget

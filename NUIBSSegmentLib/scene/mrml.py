@@ -1,0 +1,128 @@
+"""MRML and VTK objects to and from ours."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import slicer
+from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
+from vtkmodules.vtkCommonCore import vtkPoints
+from vtkmodules.vtkCommonDataModel import vtkImageData
+from vtkmodules.vtkCommonMath import vtkMatrix4x4
+
+from ..errors import InputError
+from ..image.box import Box
+from ..image.crop import Crop
+from ..image.volume import Grid, Volume
+
+Node = Any
+LABELMAP, CLOSED_SURFACE = "Binary labelmap", "Closed surface"
+NOTHING = Crop(Box.of_shape((0, 0, 0)), np.zeros((0, 0, 0), bool))
+
+
+def nodes_of(scene: Any, class_name: str) -> list[Node]:
+    return [scene.GetNthNodeByClass(n, class_name) for n in range(scene.GetNumberOfNodesByClass(class_name))]
+
+
+def from_matrix(matrix: vtkMatrix4x4) -> np.ndarray:
+    return np.reshape(matrix.GetData(), (4, 4))
+
+
+def to_matrix(array: np.ndarray) -> vtkMatrix4x4:
+    matrix = vtkMatrix4x4()
+    matrix.DeepCopy(array.ravel().tolist())
+    return matrix
+
+
+def filled_matrix(getter: Any) -> np.ndarray:
+    """What a VTK getter writes into its argument."""
+    getter(matrix := vtkMatrix4x4())
+    return from_matrix(matrix)
+
+
+def to_points(points: np.ndarray) -> vtkPoints:
+    held = vtkPoints()
+    held.SetData(numpy_to_vtk(np.ascontiguousarray(points, float), deep=True))
+    return held
+
+
+def to_world(node: Node) -> np.ndarray:
+    parent = node.GetParentTransformNode()
+    if parent and not parent.IsTransformToWorldLinear():
+        raise InputError(f"'{node.GetName()}' is under a warping transform. Harden it in the Data module first.")
+    return filled_matrix(parent.GetMatrixTransformToWorld) if parent else np.eye(4)
+
+
+def voxels_of(image: vtkImageData) -> Crop:
+    """A view of the image's first component."""
+    box, scalars = Box.of_extent(image.GetExtent()), image.GetPointData().GetScalars()
+    return NOTHING if box.is_empty or not scalars else Crop(box, vtk_to_numpy(scalars).reshape(*box.shape, -1)[..., 0])
+
+
+def fill_image(image: vtkImageData, crop: Crop) -> vtkImageData:
+    array = crop.array.view(np.uint8) if crop.array.dtype == bool else crop.array
+    image.SetExtent(crop.box.extent)
+    image.GetPointData().SetScalars(numpy_to_vtk(array.ravel(), deep=True))
+    return image
+
+
+def to_labelmap(crop: Crop, ijk_to_ras: np.ndarray) -> Any:
+    labelmap = slicer.vtkOrientedImageData()
+    labelmap.SetImageToWorldMatrix(to_matrix(ijk_to_ras))
+    return fill_image(labelmap, crop)
+
+
+def segment_voxels(segment: Any, grid: Grid) -> tuple[Crop, bool]:
+    """A segment on a grid in its segmentation's frame, and whether that holds exactly all its voxels."""
+    labelmap = segment.GetRepresentation(LABELMAP)
+    box, labels = voxels_of(labelmap) if labelmap else NOTHING
+    tight, mask = Crop(box, labels == segment.GetLabelValue()).trimmed()
+    if tight.is_empty:
+        return NOTHING, True
+    own = Grid(tight.shape, filled_matrix(labelmap.GetImageToWorldMatrix)).part(tight)
+    moved = Crop(own.box, mask).moved(own, grid).trimmed()
+    return moved, own.shares_voxels_with(grid) and np.count_nonzero(moved.array) == np.count_nonzero(mask)
+
+
+def show_volume(node: Node, volume: Volume) -> None:
+    node.SetIJKToRASMatrix(to_matrix(volume.ijk_to_ras))
+    node.SetAndObserveImageData(fill_image(vtkImageData(), Crop(volume.box, volume.array)))
+
+
+def add_volume(scene: Any, volume: Volume, name: str) -> Node:
+    node = scene.AddNewNodeByClass("vtkMRMLScalarVolumeNode", name)
+    show_volume(node, volume)
+    node.CreateDefaultDisplayNodes()
+    return node
+
+
+class Temporaries:
+    """Nodes that exist only while the user works. They are hidden from lists and never saved."""
+
+    def __init__(self, segmentation_node: Node) -> None:
+        self._scene, self._beside = segmentation_node.GetScene(), segmentation_node
+        self._nodes: list[Node] = []
+
+    def add(self, class_name: str, name: str, display_class_name: str = "") -> Node:
+        """A displayed node lies in the segmentation's frame."""
+        node = getattr(slicer, class_name)()
+        node.SetName(f"NUIBS {name}")
+        node.SetSaveWithScene(False)
+        node.SetHideFromEditors(True)
+        if display_class_name:
+            node.SetAndObserveDisplayNodeID(self.add(display_class_name, f"{name} display").GetID())
+            node.SetAndObserveTransformNodeID(self._beside.GetTransformNodeID())
+        self._nodes.append(self._scene.AddNode(node))
+        return node
+
+    @property
+    def are_intact(self) -> bool:
+        frame = self._beside.GetTransformNodeID()
+        placed = [node for node in self._nodes if node.IsA("vtkMRMLTransformableNode")]
+        return all(node.GetScene() for node in self._nodes) and all(n.GetTransformNodeID() == frame for n in placed)
+
+    def remove(self) -> None:
+        while self._nodes:
+            if (node := self._nodes.pop()).GetScene():
+                self._scene.RemoveNode(node)

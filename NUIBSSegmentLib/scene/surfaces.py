@@ -1,0 +1,88 @@
+"""Keeps a segment's 3D surface the spline's.
+
+Slicer saves only voxels, and rebuilds a mesh from them whenever it sees fit. The spline is stored beside them, and its
+mesh replaces Slicer's for as long as the segment has exactly the voxels that it was stored with.
+"""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import Any
+
+import slicer
+
+from ..errors import InputError
+from ..image.crop import Crop
+from ..surface.surface import Surface
+from ..work.archive import read_archive
+from . import storage
+from .mrml import CLOSED_SURFACE, Node, nodes_of, segment_voxels
+
+ROLE = "surface"
+KEPT_FOR_UNDO = 3
+VEILED = "NUIBSSegment.VeiledSegmentID"
+
+
+def restore_surfaces(scene: Any) -> None:
+    """Call this when a scene has been opened."""
+    for node in nodes_of(scene, "vtkMRMLSegmentationNode"):
+        unveil(node)
+        watch(node)
+
+
+def veil(segmentation_node: Node, segment_id: str) -> None:
+    """Hide a segment in 3D while a preview stands in for it, and note that, in case the scene is saved meanwhile."""
+    if (display := segmentation_node.GetDisplayNode()) and display.GetSegmentVisibility3D(segment_id):
+        display.SetSegmentVisibility3D(segment_id, False)
+        display.SetAttribute(VEILED, segment_id)
+
+
+def unveil(segmentation_node: Node) -> None:
+    if (display := segmentation_node.GetDisplayNode()) and (segment_id := display.GetAttribute(VEILED)):
+        display.SetSegmentVisibility3D(segment_id, True)
+        display.RemoveAttribute(VEILED)
+
+
+def store_surface(segmentation_node: Node, segment_id: str, surface: Surface, mask: Crop) -> None:
+    node = storage.add_node(segmentation_node, segment_id, ROLE)
+    storage.store(node, storage.archived(surface=surface, mask=mask))
+    for old in storage.stored_nodes(segmentation_node, segment_id, ROLE)[:-KEPT_FOR_UNDO]:
+        old.GetScene().RemoveNode(old)
+    watch(segmentation_node)
+    segmentation_node.nuibs_checked.pop(segment_id, None)
+    segmentation_node.CreateClosedSurfaceRepresentation()
+    _swap_meshes(segmentation_node)
+
+
+def watch(segmentation_node: Node) -> None:
+    if not hasattr(segmentation_node, "nuibs_checked"):
+        segmentation_node.nuibs_checked = {}
+        events = slicer.vtkSegmentation
+        for event in (events.RepresentationModified, events.ContainedRepresentationNamesModified):
+            segmentation_node.AddObserver(event, _swap_meshes, 1.0)
+    _swap_meshes(segmentation_node)
+
+
+def _swap_meshes(segmentation_node: Node, event: str = "") -> None:
+    """`nuibs_checked` holds the time of each segment's mesh when it was last looked at."""
+    segmentation, checked = segmentation_node.GetSegmentation(), segmentation_node.nuibs_checked
+    for segment_id in segmentation.GetSegmentIDs() if segmentation_node.GetScene() else []:
+        mesh = segmentation.GetSegment(segment_id).GetRepresentation(CLOSED_SURFACE)
+        if mesh is None or checked.get(segment_id) == mesh.GetMTime():
+            continue
+        surface = _stored_surface(segmentation_node, segment_id)
+        if surface:
+            mesh.ShallowCopy(surface.to_mesh())
+        checked[segment_id] = mesh.GetMTime()
+        if surface:
+            segmentation.InvokeEvent(slicer.vtkSegmentation.RepresentationModified, segment_id)
+
+
+def _stored_surface(segmentation_node: Node, segment_id: str) -> Surface | None:
+    segment = segmentation_node.GetSegmentation().GetSegment(segment_id)
+    for node in reversed(storage.stored_nodes(segmentation_node, segment_id, ROLE)):
+        with suppress(InputError), read_archive(storage.fetch(node, 0), node.GetName()) as stored:
+            voxels, whole = segment_voxels(segment, stored["surface"].grid)
+            if whole and voxels.equals(stored["mask"]):
+                return stored["surface"]
+    return None

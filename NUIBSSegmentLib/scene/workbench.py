@@ -1,0 +1,259 @@
+"""What a front runs: it passes on events and presses, calls `poll` on a timer, and shows `panel`."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from vtkmodules.vtkCommonCore import vtkCommand
+
+from ..contours.curves import control_points_of, through
+from ..errors import InputError, MissingPackagesError
+from ..work.result import Result
+from .background import Background
+from .controls import CONTROLS, KEYS, Panel, Settings
+from .editor import Editor
+from .logic import SegmentLogic
+from .markups import Markups
+from .mouse import OPPOSITES, Mouse
+from .mrml import Node, nodes_of
+from .pen import View
+from .preview import Preview
+from .slices import TurnedView, plane_of
+from .worker import Worker
+
+CUT_OFF = "The result is cut off where the segmentation's geometry ends. Enlarge that with 'Specify geometry'."
+SETTLED = "Another plane would change little."
+PRESSES = vtkCommand.LeftButtonPressEvent, vtkCommand.LeftButtonDoubleClickEvent
+
+
+class Shown:
+    """The nodes and the mouse of the selected segment."""
+
+    def __init__(self, logic: SegmentLogic, settings: Settings) -> None:
+        self.logic, self.work = logic, logic.work
+        self.preview, self.markups, self.mouse = Preview(logic), Markups(logic), Mouse(logic, settings)
+        self.result: Result | None = None
+        self.remark = ""
+
+    def shows(self, logic: SegmentLogic) -> bool:
+        return self.work is logic.work and self.preview.temporaries.are_intact and self.markups.are_intact
+
+    def refresh(self, settings: Settings) -> None:
+        result = self.logic.update() if self.logic.segmenter.is_current else None
+        self.preview.refresh(result, settings.overlay)
+        self.markups.refresh(result, settings.tool)
+        if result and result is not self.result:
+            self.remark = CUT_OFF if self.logic.space.cuts_off(result.crop) else SETTLED * result.settled or result.hint
+        self.result = result
+
+    def remove(self) -> None:
+        self.mouse.drop()
+        self.markups.remove()
+        self.preview.remove()
+
+
+class Workbench:
+    """Works on the scan and the segment that a Segment Editor's parameter node selects."""
+
+    def __init__(self, editor_node: Node, editor: Editor, worker: Worker) -> None:
+        self.editor_node, self._editor = editor_node, editor
+        self.settings, self.background = Settings(), Background(worker)
+        self.shown: Shown | None = None
+        self._logics: dict[tuple, SegmentLogic] = {}
+        self._obstacle = self._notice = ""
+        self._view_node: Node = None
+        self._turned: TurnedView | None = None
+        self._scene = editor_node.GetScene()
+        self._observer = self._scene.AddObserver(self._scene.StartCloseEvent, lambda *_: self._forget())
+
+    def poll(self) -> None:
+        if self._scene.IsBatchProcessing():
+            return
+        try:
+            logic = self._selected()
+        except InputError as error:
+            self.hide()
+            self._obstacle = str(error)
+            return
+        self._obstacle = ""
+        if not self.shown or not self.shown.shows(logic):
+            self.hide()
+            self.shown = Shown(logic, self.settings)
+            self.settings.follow_image = logic.segmenter.follow_image
+        logic.drag_radius_mm, self.settings.limited = self.settings.drag_radius_mm, bool(logic.limits)
+        self.background.advance(logic)
+        self.shown.refresh(self.settings)
+
+    def hide(self) -> None:
+        """Take the preview out of the views. The work stays."""
+        if self.shown:
+            self.shown.remove()
+        self.shown, self._notice = None, ""
+
+    def close(self) -> None:
+        self._forget()
+        self._scene.RemoveObserver(self._observer)
+
+    def panel(self) -> Panel:
+        shown, worker, tool = self.shown, self.background.worker, self.settings.tool
+        visible = {name for name, control in CONTROLS.items() if not control.tools or tool in control.tools}
+        if not shown:
+            return Panel(
+                dataclasses.asdict(self.settings), set(), visible - {"stop", "resume"}, self._obstacle, "", False
+            )
+        work, result, halt = shown.logic.work, shown.result, self.background.halt(shown.logic)
+        busy, exists = not result and not halt, bool(result and not result.crop.box.is_empty)
+        possible = {
+            "apply": result and (work.has_changes or exists),
+            "cancel": work.has_changes,
+            "undo": work.can_undo,
+            "redo": work.segmenter.can_redo,
+            "smooth": exists,
+            "accept_outline": exists,
+            "next_plane": result,
+            "restore_view": self._turned,
+            "follow_image": not worker.lacks_packages,
+        }
+        lacking = str(MissingPackagesError()) if worker.lacks_packages and tool in OPPOSITES else ""
+        progress = f"{worker.stage or ('Computing' if worker.device else 'Starting')}…" if busy else ""
+        volume = f"{result.volume_ml:.2f} ml{', not applied' * work.has_changes}" if result else ""
+        device = {"": "", "cuda": "on the GPU"}.get(worker.device, f"on the {worker.device.upper()}")
+        return Panel(
+            dataclasses.asdict(self.settings),
+            {name for name in CONTROLS if possible.get(name, True)},
+            visible - {"stop" * (not busy), "resume" * (not halt)},
+            self._notice or halt or lacking or progress or work.notice or shown.remark,
+            " · ".join(filter(None, [volume, device and f"computes {device}"])),
+            busy,
+        )
+
+    def handle(self, event: int, view: View, interactor: Any) -> bool:
+        """Takes an event of a slice view. Returns whether it was used up."""
+        if not (shown := self.shown):
+            return False
+        if event in PRESSES or event == vtkCommand.KeyPressEvent:
+            self._view_node = view.node
+        if event == vtkCommand.KeyPressEvent:
+            return self._key(shown, interactor)
+        if event not in PRESSES:
+            with self.reporting(afresh=False):
+                return shown.mouse.handle(event, view, interactor)
+        elif shown.markups.are_hovered and not shown.mouse.is_drawing:
+            return False
+        else:
+            with self.reporting():
+                if self.background.worker.lacks_packages and self.settings.tool in OPPOSITES:
+                    raise MissingPackagesError
+                return shown.mouse.handle(event, view, interactor)
+        return True
+
+    def set(self, name: str, value: Any) -> None:
+        if value == getattr(self.settings, name):
+            return
+        with self.reporting():
+            setattr(self.settings, name, value)
+            if self.shown and name == "tool":
+                self.shown.mouse.finish()
+            elif self.shown and name == "limited":
+                self.shown.logic.limit_to(self._first_box(self.shown.logic) if value else None)
+            elif self.shown and name == "follow_image":
+                self.shown.logic.follow_image(value)
+        self.poll()
+
+    def press(self, name: str) -> None:
+        self.poll()
+        if self.shown and name in self.panel().enabled:
+            with self.reporting():
+                getattr(self, f"_{name}", lambda logic: getattr(logic, name)())(self.shown.logic)
+            self.poll()
+
+    def _apply(self, logic: SegmentLogic) -> None:
+        mask = logic.update().crop
+        logic.apply(self._editor)
+        if not logic.update().crop.equals(mask):
+            self._notice = "The editor's masking settings kept part of the preview out of the segment."
+
+    def _stop(self, logic: SegmentLogic) -> None:
+        self.background.stop(logic)
+
+    def _resume(self, logic: SegmentLogic) -> None:
+        self.background.resume()
+
+    def _next_plane(self, logic: SegmentLogic) -> None:
+        plane, box = logic.suggest_plane(), logic.update().crop.box
+        centre = plane.origin if box.is_empty else logic.space.to_world(logic.space.scan.to_ras(box.corners().mean(0)))
+        self._turned = self._turned or TurnedView(self._slice_node())
+        self._turned.turn_to(plane, centre)
+        self._view_node = self._turned.node
+
+    def _restore_view(self, logic: SegmentLogic) -> None:
+        if self._turned:
+            self._turned.restore()
+        self._turned = None
+
+    def _accept_outline(self, logic: SegmentLogic) -> None:
+        plane, space = plane_of(self._slice_node()), logic.space
+        if not (curves := logic.update().surface.section(space.plane_to_local(plane))):
+            raise InputError("This slice shows no outline. Trace one, or press 'Nothing here'.")
+        smoothed = [through(control_points_of(curve, 0.25 * space.scan.spacing_mm.min())) for curve in curves]
+        logic.add_contours(plane, [space.to_world(curve) for curve in smoothed])
+
+    def _mark_empty(self, logic: SegmentLogic) -> None:
+        logic.add_contours(plane_of(self._slice_node()), [])
+
+    def _key(self, shown: Shown, interactor: Any) -> bool:
+        key = interactor.GetKeySym() or ""
+        if shown.mouse.is_drawing and key in ("Return", "Enter", "BackSpace", "Backspace"):
+            with self.reporting():
+                shown.mouse.take_back_point() if key.startswith("Back") else shown.mouse.finish()
+            return True
+        action = KEYS.get(key.upper() if interactor.GetShiftKey() else key.lower())
+        if interactor.GetControlKey() or not action or action not in self.panel().visible:
+            return False
+        self.press(action)
+        return True
+
+    def _selected(self) -> SegmentLogic:
+        node = self.editor_node
+        key = node.GetSourceVolumeNode(), node.GetSegmentationNode(), node.GetSelectedSegmentID()
+        self._logics = {
+            held: logic for held, logic in self._logics.items() if held[0].GetScene() and held[1].GetScene()
+        }
+        if key not in self._logics:
+            logic = self._logics[key] = SegmentLogic(*key)
+            logic.on_input = lambda: self.background.submit(logic)
+        self._logics[key].catch_up()
+        return self._logics[key]
+
+    def _slice_node(self) -> Node:
+        """The view in which the user last clicked or typed, or else the first."""
+        if not (nodes := nodes_of(self._scene, "vtkMRMLSliceNode")):
+            raise InputError("There is no slice view. Choose a layout that has one.")
+        return self._view_node if self._view_node in nodes else nodes[0]
+
+    @staticmethod
+    def _first_box(logic: SegmentLogic) -> np.ndarray:
+        """A little larger than the result, or the middle of the scan."""
+        scan = logic.space.scan
+        box = logic.update().crop.box if logic.segmenter.is_current else scan.box
+        box = scan.box.grown(-np.array(scan.shape) // 5) if box.is_empty else box.grown(box.shape / 8 + 2)
+        return logic.space.to_world(scan.to_ras(box.corners()))
+
+    def _forget(self) -> None:
+        self.hide()
+        self._logics.clear()
+        self.background.restart()
+        self._view_node = self._turned = None
+
+    @contextmanager
+    def reporting(self, afresh: bool = True) -> Iterator[None]:
+        """Put the cause of a refused input in the panel, where it stays until the user's next action."""
+        self._notice *= not afresh
+        try:
+            yield
+        except InputError as error:
+            self._notice = str(error)

@@ -1,0 +1,175 @@
+"""The browser front: a workbench and a document, joined to trame's views and state."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import tempfile
+import webbrowser
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from trame.app import get_server
+from trame_slicer import module as upload_script
+from trame_slicer.core import LayoutManager, SlicerApp
+from trame_slicer.rca_view import register_rca_factories
+from trame_slicer.views import Layout, LayoutDirection, ViewLayoutDefinition
+from vtkmodules.vtkCommonCore import vtkCommand, vtkObject
+
+from ..errors import InputError
+from ..scene.controls import POLL_SECONDS
+from ..scene.pen import View
+from ..scene.workbench import Workbench
+from ..scene.worker import Worker
+from .access import HOST, Gate
+from .document import Document
+from .page import build_page
+
+EVENTS = (
+    "LeftButtonPressEvent LeftButtonReleaseEvent LeftButtonDoubleClickEvent MouseMoveEvent LeaveEvent KeyPressEvent "
+    "MouseWheelForwardEvent MouseWheelBackwardEvent"
+)
+
+
+class App:
+    def __init__(self, server: Any) -> None:
+        self.server, self.slicer = server, SlicerApp()
+        self.document = Document(self.slicer)
+        self.workbench = Workbench(self.document.editor_node, self.document.editor, Worker())
+        self._uploads: tempfile.TemporaryDirectory[str] | None = None
+        self._framed = False
+        server.enable_module(upload_script)
+        server.state.update({"trame__title": "NUIBSSegment", "trame__favicon": "data:,"})
+        layout_manager = self._add_views()
+        actions: dict[str, Callable[..., Any]] = {
+            "press": self.workbench.press,
+            "change": self.workbench.set,
+            "select": self.document.editor_node.SetSelectedSegmentID,
+            "rename": self.document.rename_segment,
+            "edit_segments": lambda action: getattr(self.document, action)(),
+            "set_contrast": self._set_contrast,
+            "receive": self._receive,
+            "save": lambda kind: server.protocol.addAttachment(self.document.save(kind)),
+        }
+        for name, action in actions.items():
+            server.controller[name] = partial(self._act, action)
+        build_page(server, layout_manager)
+
+    def open(self, path: Path | None) -> None:
+        self.document.open(path)
+        self._framed = False
+
+    async def run(self) -> None:
+        while True:
+            self.workbench.poll()
+            self._frame_first_result()
+            with self.server.state as state:
+                state.update(self._state())
+            await asyncio.sleep(POLL_SECONDS)
+
+    def _add_views(self) -> LayoutManager:
+        views = self.slicer.view_manager
+        register_rca_factories(views, self.server, rca_encoder="jpeg", interactive_quality=70)
+        red, green, yellow, three_d = (
+            getattr(ViewLayoutDefinition, f"{name}_view")() for name in ("axial", "coronal", "sagittal", "threed")
+        )
+        columns = [Layout(LayoutDirection.Vertical, pair) for pair in ([red, green], [three_d, yellow])]
+        manager = LayoutManager(self.slicer.scene, views, self.server)
+        manager.register_layout("Four up", Layout(LayoutDirection.Horizontal, columns))
+        manager.set_layout("Four up")
+        for view in views.get_views():
+            view.render_window().SetMultiSamples(0)  # rendering may be in software
+        for view in views.get_slice_views():
+            for event in EVENTS.split():
+                self._observe(view, event)
+        return manager
+
+    def _observe(self, view: Any, event: str) -> None:
+        def handle(interactor: Any, _: str) -> None:
+            target = View(view.get_view_node(), view.renderer(), view.schedule_render)
+            used = self.workbench.handle(vtkCommand.GetEventIdFromString(event), target, interactor)
+            interactor.GetCommand(tag).SetAbortFlag(used)
+
+        tag = view.interactor().AddObserver(event, handle, 1.0)
+
+    def _act(self, action: Callable[..., Any], *arguments: Any) -> Any:
+        with self.workbench.reporting():
+            return action(*arguments)
+
+    def _receive(self, files: list[dict[str, Any]]) -> None:
+        """Files arrive in batches, and an empty one ends them."""
+        uploads = self._uploads = self._uploads or tempfile.TemporaryDirectory()
+        for file in files:
+            path = Path(uploads.name, Path(file["name"]).name)
+            path = Path(tempfile.mkdtemp(dir=uploads.name), path.name) if path.exists() else path
+            path.write_bytes(file["content"])
+        if not files:
+            self._uploads = None
+            with uploads as folder:
+                paths = list(Path(folder).iterdir())
+                headers = [path for path in paths if path.suffix.lower() in (".mhd", ".nhdr")]
+                try:
+                    if paths:
+                        self.open((headers or paths)[0] if headers or len(paths) == 1 else Path(folder))
+                except InputError as error:
+                    raise InputError(str(error).replace(folder + os.sep, "").replace(folder, "The folder")) from error
+
+    def _set_contrast(self, part: str, value: float) -> None:
+        display = self.document.volume_node.GetDisplayNode()
+        display.SetAutoWindowLevel(False)
+        (display.SetWindow if part == "Window" else display.SetLevel)(value)
+
+    def _frame_first_result(self) -> None:
+        if not self._framed and (shown := self.workbench.shown) and shown.result and shown.result.volume_ml:
+            self._framed = True
+            for view in self.slicer.view_manager.get_threed_views():
+                view.renderer().ResetCamera(shown.preview.model.GetPolyData().GetBounds())
+                view.schedule_render()
+
+    def _state(self) -> dict[str, Any]:
+        document, panel = self.document, self.workbench.panel()
+        display = document.volume_node.GetDisplayNode()
+        return panel._asdict() | {
+            "enabled": sorted(panel.enabled),
+            "visible": sorted(panel.visible),
+            "segments": document.segments(),
+            "selected": document.editor_node.GetSelectedSegmentID(),
+            "can_undo": document.editor.logic.CanUndo(),
+            "can_redo": document.editor.logic.CanRedo(),
+            "unsaved": not document.is_saved,
+            "intensities": document.volume_node.GetImageData().GetScalarRange(),
+            "window_width": display.GetWindow(),
+            "window_level": display.GetLevel(),
+        }
+
+
+def serve(image: Path | None, port: int, open_browser: bool) -> None:
+    os.environ["WSLINK_READY_MSG"] = ""
+    vtkObject.GlobalWarningDisplayOff()  # failures reach the user as messages; the rest would bury the address
+    asyncio.run(_serve(image, port, open_browser))
+
+
+async def _serve(image: Path | None, port: int, open_browser: bool) -> None:
+    server, gate = get_server(client_type="vue3"), Gate()
+    app = App(server)
+    app.open(image)
+
+    def announce(**_: Any) -> None:
+        address = f"http://{HOST}:{server.port}/?token="
+        print(f"Open {address}{gate.token}\nPress Ctrl+C here to end.", flush=True)
+        if open_browser:
+            webbrowser.open(address + gate.ticket)
+
+    server.controller.on_server_bind.add(lambda bound: bound.app.middlewares.append(gate.check))
+    server.controller.on_server_ready.add(announce)
+    polling = asyncio.create_task(app.run())
+    try:
+        serving = server.start(host=HOST, port=port, exec_mode="task", timeout=0, backend="aiohttp", ws_compress=False)
+        for ended in (await asyncio.wait([polling, serving], return_when=asyncio.FIRST_COMPLETED))[0]:
+            ended.result()
+    except OSError as error:
+        raise InputError(f"Cannot listen on port {port}: {error.strerror}. Leave out --port.") from error
+    finally:
+        app.workbench.close()

@@ -1,0 +1,167 @@
+"""The scene that the browser page works on: its scan, its segments, and files in and out."""
+
+from __future__ import annotations
+
+import colorsys
+import tempfile
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import slicer
+from trame_slicer.core import SlicerApp
+
+from ..errors import InputError
+from ..image.phantom import make_phantom
+from ..image.volume import Volume
+from ..scene.editor import LogicEditor
+from ..scene.mrml import CLOSED_SURFACE, Node, add_volume, nodes_of, to_world
+from ..scene.surfaces import restore_surfaces
+from ..surface.mesh import write_stl
+
+FILE_NAMES = {"scene": "scene.mrb", "segmentation": "segmentation.seg.nrrd", "mesh": "segment.stl"}
+
+
+class Document:
+    def __init__(self, app: SlicerApp) -> None:
+        self._app, self.scene = app, app.scene
+        self.scene.GetURIHandlerCollection().RemoveAllItems()  # a scene may name files on the network
+        self.editor_node: Node = slicer.vtkMRMLSegmentEditorNode()
+        self.editor_node.SetSingletonTag("NUIBSSegment")
+        self.scene.AddNode(self.editor_node)
+        self.editor = LogicEditor(self.editor_node)
+        self._saved_at = self._stamp()
+
+    @property
+    def volume_node(self) -> Node:
+        return self.editor_node.GetSourceVolumeNode()
+
+    @property
+    def segmentation_node(self) -> Node:
+        return self.editor_node.GetSegmentationNode()
+
+    @property
+    def is_saved(self) -> bool:
+        return self._stamp() <= self._saved_at
+
+    def open(self, path: Path | None) -> None:
+        """A scan, a DICOM folder or a scene replaces the present one, unless it cannot be read. None is a phantom."""
+        if path and path.suffix.lower() == ".mrb":
+            self._open_scene(path)
+        else:
+            scan = Volume.read(path) if path else make_phantom().scan
+            self.scene.Clear(0)
+            add_volume(self.scene, scan, "Scan")
+        volume_node = self.volume_node or _scans(self.scene)[0]
+        node = self.segmentation_node or self.scene.GetFirstNodeByClass("vtkMRMLSegmentationNode")
+        node = node or self.scene.AddNewNodeByClass("vtkMRMLSegmentationNode", "Segmentation")
+        node.CreateDefaultDisplayNodes()
+        self.editor.logic.SetSegmentationNode(node)
+        self.editor.logic.SetSourceVolumeNode(node.GetNodeReference("referenceImageGeometryRef") or volume_node)
+        if not self.segments():
+            self.add_segment()
+        self._keep_a_selection()
+        self._app.display_manager.show_volume_in_slice_background(self.volume_node)
+        self._app.display_manager.reset_views()
+        self._saved_at = self._stamp()
+
+    def save(self, kind: str) -> bytes:
+        """The content of one of `FILE_NAMES`."""
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, FILE_NAMES[kind])
+            if not getattr(self, f"_write_{kind}")(str(path)):
+                raise InputError(f"The {kind} could not be saved. Free some disk space and try again.")
+            return path.read_bytes()
+
+    def segments(self) -> list[dict[str, str]]:
+        segmentation = self.segmentation_node.GetSegmentation()
+        segments = {segment_id: segmentation.GetSegment(segment_id) for segment_id in segmentation.GetSegmentIDs()}
+        return [
+            {"id": key, "name": s.GetName(), "colour": "#" + bytes(round(255 * part) for part in s.GetColor()).hex()}
+            for key, s in segments.items()
+        ]
+
+    def add_segment(self) -> None:
+        if self.segments():
+            self.editor.save_state()
+        colour = colorsys.hsv_to_rgb((0.97 + 0.382 * len(self.segments())) % 1, 0.55, 0.9)
+        self.editor_node.SetSelectedSegmentID(self.segmentation_node.GetSegmentation().AddEmptySegment("", "", colour))
+
+    def rename_segment(self, segment_id: str, name: str) -> None:
+        self.segmentation_node.GetSegmentation().GetSegment(segment_id).SetName(name)
+
+    def remove_segment(self) -> None:
+        self.editor.save_state()
+        self.segmentation_node.RemoveSegment(self.editor_node.GetSelectedSegmentID() or "")
+        self._keep_a_selection()
+
+    def undo(self) -> None:
+        self.editor.logic.Undo()
+        self._keep_a_selection()
+
+    def redo(self) -> None:
+        self.editor.logic.Redo()
+        self._keep_a_selection()
+
+    def _keep_a_selection(self) -> None:
+        ids = self.segmentation_node.GetSegmentation().GetSegmentIDs()
+        if ids and self.editor_node.GetSelectedSegmentID() not in ids:
+            self.editor_node.SetSelectedSegmentID(ids[0])
+
+    def _open_scene(self, path: Path) -> None:
+        try:
+            with zipfile.ZipFile(path) as bundle:
+                whole = not bundle.testzip() and any(name.endswith(".mrml") for name in bundle.namelist())
+        except (OSError, zipfile.BadZipFile):
+            whole = False
+        trial = slicer.vtkMRMLScene()
+        if not whole:
+            raise InputError(f"{path.name} is missing, damaged or not a Slicer scene. Open another copy.")
+        self.scene.CopyRegisteredNodesToScene(trial)
+        if not _import(path, trial) or not _scans(trial):
+            raise InputError(f"{path.name} holds no scan that can be read. Open a scene with a CT or MR volume.")
+        trial.Clear(1)
+        self.scene.Clear(0)
+        _import(path, self.scene)
+        restore_surfaces(self.scene)
+
+    def _write_scene(self, path: str) -> bool:
+        written = bool(self.scene.WriteToMRB(path))
+        if written:
+            self._saved_at = self._stamp()
+        return written
+
+    def _write_segmentation(self, path: str) -> bool:
+        storage = slicer.vtkMRMLSegmentationStorageNode()
+        storage.SetFileName(path)
+        return bool(storage.WriteData(self.segmentation_node))
+
+    def _write_mesh(self, path: str) -> bool:
+        self.segmentation_node.CreateClosedSurfaceRepresentation()
+        segment = self.segmentation_node.GetSegmentation().GetSegment(self.editor_node.GetSelectedSegmentID() or "")
+        if not segment or not (mesh := segment.GetRepresentation(CLOSED_SURFACE)) or not mesh.GetNumberOfPoints():
+            raise InputError("The selected segment is empty. Apply the preview first.")
+        write_stl(mesh, path, to_world(self.segmentation_node))
+        return True
+
+    def _stamp(self) -> int:
+        """Grows with each change to the inputs or the segments."""
+        changing = nodes_of(self.scene, "vtkMRMLTextNode")
+        if self.segmentation_node:
+            segmentation = self.segmentation_node.GetSegmentation()
+            changing += [segmentation.GetSegment(segment_id) for segment_id in segmentation.GetSegmentIDs()]
+        return max((item.GetMTime() for item in changing), default=0)
+
+
+def _scans(scene: Any) -> list[Node]:
+    nodes = nodes_of(scene, "vtkMRMLScalarVolumeNode")
+    return [node for node in nodes if node.GetImageData() and not node.IsA("vtkMRMLLabelMapVolumeNode")]
+
+
+def _import(path: Path, scene: Any) -> bool:
+    with tempfile.TemporaryDirectory() as folder, zipfile.ZipFile(path) as bundle:
+        bundle.extractall(folder)
+        description = next(Path(folder).rglob("*.mrml"))
+        scene.SetURL(str(description))
+        scene.SetRootDirectory(str(description.parent))
+        return bool(scene.Import(None))

@@ -1,0 +1,92 @@
+"""The container of saved work and of messages to the worker: a NumPy archive without pickle.
+
+The entry `index` is JSON. In it, an object with a `kind` stands for an array in another entry, or for one of our types.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import IO, Any, get_args
+
+import numpy as np
+
+from ..errors import InputError
+from ..image.box import Box
+from ..image.crop import Crop
+from ..image.plane import Plane
+from ..image.volume import Grid
+from ..surface.surface import Surface
+from .edits import Edit
+from .state import State
+
+FORMAT_VERSION = 1
+MOST_UNPACKED_BYTES = 2**31
+DAMAGE = ValueError, LookupError, TypeError, AttributeError, EOFError, OSError, RuntimeError, MemoryError, OverflowError
+
+
+def _mask(low: list[int], high: list[int], bits: np.ndarray) -> Crop:
+    box = Box(np.array(low, int), np.array(high, int))
+    return Crop(box, np.unpackbits(bits)[: box.shape.prod()].view(bool).reshape(box.shape))
+
+
+FIELDS: dict[type, list[str]] = {
+    Grid: ["shape", "ijk_to_ras"],
+    Plane: ["origin", "normal"],
+    Surface: ["grid", "knots", "coefficients"],
+    **{kind: [field.name for field in dataclasses.fields(kind)] for kind in (State, *get_args(Edit))},
+}
+MAKERS: dict[str, Callable[..., Any]] = {kind.__name__: kind for kind in FIELDS} | {"Mask": _mask}
+
+
+def write_archive(file: IO[bytes], content: dict[str, Any], compressed: bool = True) -> None:
+    arrays: dict[str, np.ndarray] = {}
+
+    def encode(value: Any) -> Any:
+        if isinstance(value, Crop):
+            low, high, bits = value.box.low.tolist(), value.box.high.tolist(), np.packbits(value.array)
+            return encode({"kind": "Mask", "low": low, "high": high, "bits": bits})
+        if type(value) in FIELDS:
+            return encode({"kind": type(value).__name__} | {name: getattr(value, name) for name in FIELDS[type(value)]})
+        if isinstance(value, np.ndarray):
+            arrays[entry := str(len(arrays))] = value.astype(np.int32) if value.dtype.kind == "i" else value
+            return {"kind": "Array", "entry": entry}
+        if isinstance(value, dict):
+            return {key: encode(item) for key, item in value.items()}
+        return [encode(item) for item in value] if isinstance(value, list | tuple) else value
+
+    index = json.dumps({"version": FORMAT_VERSION} | encode(content))
+    method = zipfile.ZIP_DEFLATED if compressed else zipfile.ZIP_STORED
+    with zipfile.ZipFile(file, "w", method, compresslevel=1) as archive:
+        for name, array in ({"index": np.frombuffer(index.encode(), np.uint8)} | arrays).items():
+            with archive.open(f"{name}.npy", "w") as entry:
+                np.lib.format.write_array(entry, array, allow_pickle=False)
+
+
+@contextmanager
+def read_archive(file: IO[bytes], name: str) -> Iterator[dict[str, Any]]:
+    """The content. Whatever goes wrong with it inside the block counts as damage. `name` stands for it in messages."""
+
+    def decode(fields: dict[str, Any]) -> Any:
+        kind = fields.pop("kind", None)
+        if kind == "Array":
+            array = arrays[fields["entry"]]
+            return array.astype(int) if array.dtype.kind == "i" else array
+        return MAKERS[kind](**fields) if kind else fields
+
+    try:
+        with np.lib.npyio.NpzFile(file) as arrays:
+            if sum(entry.file_size for entry in zipfile.ZipFile(file).infolist()) > MOST_UNPACKED_BYTES:
+                raise ValueError("too large")
+            index = arrays["index"].tobytes()
+            if json.loads(index)["version"] > FORMAT_VERSION:
+                raise InputError(f"{name} was saved by a newer NUIBSSegment. Update NUIBSSegment to open it.")
+            yield json.loads(index, object_hook=decode)
+    except InputError:
+        raise
+    except (*DAMAGE, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"{name} is damaged or is not saved NUIBSSegment work. Open another copy.") from error

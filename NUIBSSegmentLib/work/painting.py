@@ -1,0 +1,82 @@
+"""Strokes to a surface, through the cascade."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..cascade.classifier import Classifier
+from ..cascade.correction import correct
+from ..cascade.marks import Marks
+from ..cascade.search import Progress, Search
+from ..contours.fitting import pins_of
+from ..image.box import Box
+from ..image.crop import Crop
+from ..image.morphology import dilate
+from ..image.volume import Volume
+from ..surface.deform import refit
+from ..surface.fit import fit_scores
+from ..surface.pin import Pins, pin
+from .edits import Drag, Edit
+from .evidence import painted_marks, traced_marks, traces_of, without
+from .state import State
+
+STROKE_HALO_VOXELS = 3
+
+
+def paint(
+    classifier: Classifier,
+    scan: Volume,
+    state: State,
+    done: list[Edit],
+    latest: Marks,
+    limit: Crop | None,
+    progress: Progress,
+) -> State:
+    """The first result if there is none yet, and otherwise a correction that leaves the rest alone."""
+    stages, traces, new = classifier.stages, traces_of(done, scan), np.vstack(latest)
+    around = state.surface.box | Box.around(new)
+    around = around.grown(around.shape.max() / 2)
+
+    def honoured(earlier: Marks) -> Marks:
+        """Without the voxels that a later input has overruled."""
+        inside, outside = (without(voxels, new, scan) for voxels in earlier)
+        return Marks(inside[state.mask.at(inside)], outside[~state.mask.at(outside)])
+
+    painted = Marks.join([honoured(painted_marks(done, scan)), latest])
+    marks = Marks.join([painted, honoured(traced_marks(traces, scan, around))])
+    if state.mask.box.is_empty:
+        bounds = limit.box.grown(4) & scan.box if limit else scan.box
+        local = Marks(*(voxels[bounds.holds(voxels)] - bounds.low for voxels in marks))
+        box, field = Search(classifier, scan.cropped(bounds), local, progress).run()
+        surface = fit_scores(scan, Crop(box.shifted(bounds.low), field), stages.uniform_knots, stages.deformation_steps)
+        changed = scan.box
+    else:
+        target, reach = correct(classifier, scan, state.surface, marks, latest, progress)
+        for edit in done:
+            if isinstance(edit, Drag):
+                _spare(edit, Crop(target.box, reach), new, scan)
+        surface = refit(state.surface, target, reach, stages.deformation_steps)
+        changed = Crop(target.box, reach).trimmed().box.grown(8)
+    traced = pins_of(traces, scan, around)
+    traced = traced.only(changed.holds(traced.voxels)).met_by(state.surface)
+    traced = traced.only(~_halo(new, scan).at(np.rint(traced.voxels).astype(int)))
+    pins = Pins.join([Pins.at(painted.inside, 1), Pins.at(painted.outside, -1), traced])
+    edited = state.edited(pin(surface, pins.only(changed.holds(pins.voxels))))
+    return State(edited.surface, without(edited.exceptions, new, scan), classifier.device.type)
+
+
+def _halo(voxels: np.ndarray, scan: Volume) -> Crop:
+    """Where a new stroke overrules earlier drags and contours."""
+    radii = STROKE_HALO_VOXELS * scan.spacing_mm.min() / scan.spacing_mm
+    box = Box.around(voxels).grown(radii)
+    return Crop(box, dilate(Crop.of_voxels(voxels).over(box), radii))
+
+
+def _spare(earlier: Drag, reach: Crop, painted: np.ndarray, scan: Volume) -> None:
+    """Take the place of a drag out of `reach`, except right around the voxels that the user paints there."""
+    path = scan.to_voxels(np.linspace(earlier.start, earlier.end, 8))
+    box = Box.around(path).grown(earlier.radius_mm / scan.spacing_mm) & reach.box
+    voxels = Crop(box, reach.over(box)).voxels()
+    if len(voxels):
+        near_drag = np.linalg.norm((voxels[:, None] - path) * scan.spacing_mm, axis=2).min(1) < earlier.radius_mm
+        reach.array[tuple((voxels[near_drag & ~_halo(painted, scan).at(voxels)] - reach.box.low).T)] = False

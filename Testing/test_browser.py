@@ -1,0 +1,172 @@
+"""The browser front, used with a real mouse in a real Chromium."""
+
+import http.client
+import re
+from urllib.parse import urlsplit
+
+import numpy as np
+import pytest
+from browser import Tab, chromium, expect, running_app
+from scipy import ndimage
+from support import Case, dice, traced, write_dicom
+
+from NUIBSSegmentLib import Volume
+from NUIBSSegmentLib.image.box import Box
+from NUIBSSegmentLib.scene.logic import KNOT_COLOUR
+from NUIBSSegmentLib.scene.markups import CONTOUR_COLOUR
+
+
+@pytest.fixture(scope="module")
+def a_browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def a_centred_glioma(a_glioma):
+    """Cropped so that the first slices that show go through the tumour."""
+    depth = ndimage.distance_transform_edt(a_glioma.truth)
+    centre = np.array(np.unravel_index(depth.argmax(), depth.shape))
+    box = Box.around(centre[None]).grown(np.minimum(centre, a_glioma.scan.box.high - 1 - centre))
+    return Case(a_glioma.scan.cropped(box), a_glioma.truth[box.slices])
+
+
+def outwards(spots, by_pixels):
+    """A drag from the rightmost spot, away from the others."""
+    start = spots[spots[:, 0].argmax()]
+    heading = start - spots.mean(0)
+    return np.linspace(start, start + by_pixels * heading / np.linalg.norm(heading), 5)
+
+
+def test_painting_correcting_dragging_saving_and_reopening(a_browser, a_centred_glioma, tmp_path):
+    scan, truth = a_centred_glioma
+    scan.write(tmp_path / "scan.nii.gz")
+    centre = scan.to_ras((scan.box.high - 1) / 2)
+    with running_app(tmp_path / "scan.nii.gz") as (address, _):
+        tab = Tab(a_browser, address, tmp_path)
+
+        def applied():
+            tab.button("Apply").click()
+            expect(tab.summary).not_to_contain_text("not applied")
+            return tab.voxels(scan)
+
+        with tab.changing_the_preview():
+            tab.draw("Red", centre + np.linspace([0, -10, 0], [0, 10, 0], 5))
+        outline = max(traced(a_centred_glioma, tab.plane("Green")), key=len)
+        with tab.changing_the_preview():
+            tab.draw("Green", (centre + 0.6 * (outline - centre))[:: len(outline) // 12])
+        tab.spots("ThreeD", [1.0, 0.82, 0.25])
+        tab.page.screenshot(path=tmp_path / "painted.png")
+        first = applied()
+        assert dice(first, truth) > 0.7
+        assert float(tab.summary.inner_text().split()[0]) == pytest.approx(first.sum() * scan.voxel_ml, abs=0.01)
+
+        tab.button("Outside").click()
+        cut = outline[outline[:, 2].argmin()]
+        with tab.changing_the_preview():
+            tab.draw("Green", cut := np.linspace(cut, (cut + centre) / 2, 4))
+        corrected = applied()
+        assert corrected.sum() < first.sum() and not corrected[tuple(scan.nearest_voxels(cut).T)].any()
+
+        tab.button("Knots").click()
+        masks = [corrected]
+        for view in ("Red", "ThreeD"):
+            with tab.changing_the_preview():
+                tab.drag(outwards(tab.spots(view, KNOT_COLOUR), 25))
+            masks.append(applied())
+            assert 20 < (masks[-1] & ~masks[-2]).sum() < 0.2 * masks[-2].sum()
+        tab.page.screenshot(path=tmp_path / "dragged.png")
+        with tab.changing_the_preview():
+            tab.button("Undo input").click()
+        assert np.array_equal(applied(), masks[1])
+
+        assert tab.save("mesh").stat().st_size > 100_000
+        scene, summary = tab.save("scene"), tab.summary.inner_text()
+        tab.page.reload()
+        expect(tab.summary).to_have_text(summary)
+        assert all(url.startswith((address.split("?")[0], "blob:", "data:")) for url in tab.requests)
+
+    with running_app() as (address, _):
+        tab = Tab(a_browser, address, tmp_path / "second")
+        tab.open(scene)
+        expect(tab.summary).to_have_text(summary)
+        assert np.array_equal(tab.voxels(scan), masks[1])
+        with tab.changing_the_preview():
+            tab.button("Undo input").click()
+        assert np.array_equal(applied(), corrected)
+
+
+def test_tracing_with_a_suggested_plane_and_moving_a_point(a_browser, a_phantom, tmp_path):
+    case = Case(a_phantom.scan, a_phantom.truth)
+    with running_app() as (address, _):
+        tab = Tab(a_browser, address, tmp_path)
+        tab.button("Trace").click()
+
+        def trace(view):
+            outline = max(traced(case, tab.plane(view)), key=len)
+            with tab.changing_the_preview():
+                tab.draw(view, outline[:: len(outline) // 30])
+
+        trace("Green")
+        trace("Red")
+        tab.page.keyboard.press("n")
+        expect(tab.button("Restore view")).to_be_enabled()
+        tab.find_slices()
+        assert np.abs(tab.plane("Red").normal).max() < 0.9999
+        trace("Red")
+        tab.page.screenshot(path=tmp_path / "traced.png")
+        three_planes = tab.summary.inner_text()
+        outline = tab.pixels("Green", max(traced(case, tab.plane("Green")), key=len))
+        with tab.changing_the_preview():
+            tab.drag(outwards(tab.spots("Green", CONTOUR_COLOUR), 20))
+        assert float(tab.summary.inner_text().split()[0]) > float(three_planes.split()[0])
+        tab.button("Undo input").click()
+        expect(tab.summary).to_have_text(three_planes)
+        tab.button("Apply").click()
+        assert dice(tab.voxels(case.scan), case.truth) > 0.95
+
+
+def test_files_and_segments(a_browser, tmp_path):
+    scan = Volume(np.random.default_rng(0).integers(0, 77, (6, 20, 20), np.int16), np.diag([-1, -1, 2, 1]))
+    write_dicom(scan, tmp_path / "series")
+    with running_app() as (address, _):
+        tab = Tab(a_browser, address, tmp_path)
+        tab.button("Add").click()
+        names = tab.page.get_by_label("Segment name")
+        names.nth(1).fill(name := "<b>{{ 1 + 1 }}</b> & Niere")
+        names.nth(1).blur()
+        for ending in ("mrb", "nii.gz"):
+            (tmp_path / f"bad.{ending}").write_text("not a scan")
+            tab.open(tmp_path / f"bad.{ending}")
+            expect(tab.message).to_contain_text(re.compile(rf"(^| )bad\.{ending}"))
+        tab.page.reload()
+        expect(names.nth(1)).to_have_value(name)
+        tab.button("Remove").click()
+        expect(names).to_have_count(1)
+        tab.button("Undo").click()
+        expect(names).to_have_count(2)
+        tab.open(tmp_path / "series", "folder")
+        expect(names).to_have_count(1)
+        expect(tab.page.get_by_text(re.compile(r"Window 7\d"))).to_be_visible()
+
+
+def test_a_client_without_the_token_gets_nothing():
+    with running_app() as (address, _):
+        host, port, query = (parts := urlsplit(address)).hostname, parts.port, parts.query
+
+        def ask(path, **headers):
+            connection = http.client.HTTPConnection(host, port)
+            connection.request("GET", path, headers={key.replace("_", "-"): value for key, value in headers.items()})
+            response = connection.getresponse()
+            connection.close()
+            return response
+
+        upgrade = {"Connection": "Upgrade", "Upgrade": "websocket", "Sec_WebSocket_Version": "13"}
+        upgrade["Sec_WebSocket_Key"] = "A" * 22 + "=="
+        assert host == "127.0.0.1"
+        for path in ("/", "/index.html", "/?token=", "/?token=wrong%C3%A9", "/ws"):
+            assert ask(path).status == ask(path, **upgrade).status == 403
+        cookie = ask(f"/?{query}").getheader("Set-Cookie").split(";")[0]
+        assert ask("/index.html", Cookie=cookie).status == 200
+        assert ask("/ws", Cookie=cookie, **upgrade).status == 101
+        assert ask("/ws", Cookie=cookie, Origin=f"http://{host}:{port + 1}", **upgrade).status == 403
