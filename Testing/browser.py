@@ -1,4 +1,4 @@
-"""`nuibs app` in a process of its own, and a real Chromium on its page. Only what a user has is used: pixels and files."""
+"""`nuibs app` in a process of its own, and a real Chromium on its page. It sees only pixels and files."""
 
 import io
 import re

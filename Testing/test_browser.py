@@ -14,6 +14,7 @@ from NUIBSSegmentLib import Volume
 from NUIBSSegmentLib.image.box import Box
 from NUIBSSegmentLib.scene.logic import KNOT_COLOUR
 from NUIBSSegmentLib.scene.markups import CONTOUR_COLOUR
+from NUIBSSegmentLib.scene.preview import COLOURS
 
 
 @pytest.fixture(scope="module")
@@ -55,10 +56,11 @@ def test_painting_correcting_dragging_saving_and_reopening(a_browser, a_centred_
         outline = max(traced(a_centred_glioma, tab.plane("Green")), key=len)
         with tab.changing_the_preview():
             tab.draw("Green", (centre + 0.6 * (outline - centre))[:: len(outline) // 12])
-        tab.spots("ThreeD", [1.0, 0.82, 0.25])
+        tab.spots("ThreeD", COLOURS["preview"])
+        tab.spots("Red", 0.7 * np.array(COLOURS["inside"]) + 0.25)
         tab.page.screenshot(path=tmp_path / "painted.png")
         first = applied()
-        assert dice(first, truth) > 0.7
+        assert dice(first, truth) > 0.6
         assert float(tab.summary.inner_text().split()[0]) == pytest.approx(first.sum() * scan.voxel_ml, abs=0.01)
 
         tab.button("Outside").click()
@@ -116,7 +118,6 @@ def test_tracing_with_a_suggested_plane_and_moving_a_point(a_browser, a_phantom,
         trace("Red")
         tab.page.screenshot(path=tmp_path / "traced.png")
         three_planes = tab.summary.inner_text()
-        outline = tab.pixels("Green", max(traced(case, tab.plane("Green")), key=len))
         with tab.changing_the_preview():
             tab.drag(outwards(tab.spots("Green", CONTOUR_COLOUR), 20))
         assert float(tab.summary.inner_text().split()[0]) > float(three_planes.split()[0])

@@ -187,6 +187,7 @@ class Form:
             for option in control.options:
                 button = self._place(qt.QPushButton(option.label), option, layout)
                 button.checkable = button.autoExclusive = True
+                button.minimumWidth = 56  # so that a row of them does not widen the panel
                 button.connect("clicked()", lambda *_, value=option.name: self._change(name, value))
             self._setters[name] = lambda value: self.widgets[value].setChecked(True)
         elif isinstance(control, Slider):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 from scipy import ndimage, special
@@ -61,6 +62,7 @@ class Doubt:
 
         width_mm = float(self._cell_mm.min())
         unseen_mm = np.minimum(distance_to_planes_mm(scan, axes, traces), np.max(inside.shape * self._cell_mm) / 6)
+        self._open = np.minimum(1, unseen_mm / width_mm)
         if not inside.any():
             self.wrong = unseen_mm / (2 * unseen_mm.max() + 1e-6)
             return
@@ -70,16 +72,21 @@ class Doubt:
         witnessed = unseen_mm < 0.6 * width_mm if traces else np.ones_like(inside)
         logits += self._evidence(np.nan_to_num(scan.array[cells].astype(np.float32)), witnessed, depth_mm)
         belief = special.expit(logits) * dilate(parts_at((logits > -2) | inside, np.argwhere(inside)), 1)
-        self.wrong = np.where(inside, 1 - belief, belief) * np.minimum(1, unseen_mm / width_mm)
+        self.wrong = np.where(inside, 1 - belief, belief) * self._open
 
     @property
     def settled(self) -> bool:
         return bool(self.wrong.sum() < SETTLED_SHARE * np.count_nonzero(self._inside))
 
     def at(self, points: np.ndarray) -> np.ndarray:
-        """From 0 to 1 at (n, 3) RAS points: twice the chance of being wrong."""
+        """From 0 to 1 at (n, 3) RAS points: twice the chance of being wrong, averaged over the cells around."""
         cells = (self.scan.to_voxels(points) - self.box.low) / self._step
-        return np.minimum(2 * ndimage.map_coordinates(self.wrong, cells.T, np.float32, order=1), 1)
+        return np.minimum(2 * ndimage.map_coordinates(self._blurred, cells.T, np.float32, order=1), 1)
+
+    @cached_property
+    def _blurred(self) -> np.ndarray:
+        """Single cells at the surface would only show how it cuts the lattice."""
+        return ndimage.gaussian_filter(self.wrong, 1.2 * self._cell_mm.max() / self._cell_mm) * self._open
 
     def best_plane(self) -> Plane:
         """The plane through the most error, with thick errors counting more than thin ones."""

@@ -37,11 +37,6 @@ class Handles:
             self.node.AddObserver(self.node.PointEndInteractionEvent, lambda *_: self._report(held=False)),
         ]
 
-    @property
-    def is_hovered(self) -> bool:
-        display = self.node.GetDisplayNode()
-        return bool(display and display.GetActiveComponentType() == display.ComponentControlPoint)
-
     def show(self, points: np.ndarray) -> None:
         self.points, self._showing = points, True
         self.node.SetFixedNumberOfControlPoints(False)

@@ -107,8 +107,8 @@ class Curves:
                 node, "vtkMRMLMarkupsClosedCurveNode", "contour", CONTOUR_COLOUR, moved
             )
             display = handles.node.GetDisplayNode()
-            display.SetGlyphScale(1.5)
-            display.SetLineThickness(0.3)
+            display.SetGlyphScale(1.8)
+            display.SetLineThickness(0.15)
             display.SetLineColorFadingStart(0.3 * scan.spacing_mm.min())
             display.SetLineColorFadingEnd(scan.spacing_mm.min())
             display.SetFillVisibility(False)
@@ -128,10 +128,6 @@ class LimitBox:
         self._logic, self._shown = logic, list[Handle]()
         self.temporaries = Temporaries(logic.segmentation_node)
         self.node: Node = None
-
-    @property
-    def is_hovered(self) -> bool:
-        return bool(self.node and self.node.GetDisplayNode().HasActiveComponent())
 
     def refresh(self) -> None:
         limits = self._logic.limits
@@ -176,7 +172,12 @@ class Markups:
 
     @property
     def are_hovered(self) -> bool:
-        return any(part.is_hovered for part in self._parts())
+        return bool(self._hovered())
+
+    def unhover(self) -> None:
+        """A handle stays marked if the mouse left its view in one jump. Slicer marks it again if the mouse is on it."""
+        for display in self._hovered():
+            display.SetActiveComponent(display.ComponentNone, -1)
 
     def refresh(self, result: Result | None, tool: str) -> None:
         if tool == "knots":
@@ -189,6 +190,11 @@ class Markups:
     def remove(self) -> None:
         for part in (self.knots, self.curves, self.limit):
             part.remove()
+
+    def _hovered(self) -> list[Node]:
+        """The displays with a handle under the mouse. A curve's line is none, so that it can be traced over."""
+        displays = [part.node.GetDisplayNode() for part in self._parts() if part.node]
+        return [d for d in displays if d and d.GetActiveComponentType() not in (d.ComponentNone, d.ComponentLine)]
 
     def _parts(self) -> list[Handles | LimitBox]:
         return [*self.knots.handles, *self.curves.handles, self.limit]

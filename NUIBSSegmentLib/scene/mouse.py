@@ -20,6 +20,7 @@ from .slices import plane_of
 CLICK_PIXELS = 7
 INKS = COLOURS | {"erase": (1.0, 1.0, 1.0), "trace": CONTOUR_COLOUR}
 OPPOSITES = {"inside": "outside", "outside": "inside"}
+PRESSES = vtkCommand.LeftButtonPressEvent, vtkCommand.LeftButtonDoubleClickEvent
 WHEEL = vtkCommand.MouseWheelForwardEvent, vtkCommand.MouseWheelBackwardEvent
 
 
@@ -46,7 +47,7 @@ class Mouse:
         if event == vtkCommand.LeftButtonDoubleClickEvent and line and line.tool == "trace":
             self.finish()
             return True
-        if event in (vtkCommand.LeftButtonPressEvent, vtkCommand.LeftButtonDoubleClickEvent):
+        if event in PRESSES:
             if tool == "knots" or interactor.GetShiftKey():
                 return False
             self._press(view, tool, point)
@@ -112,7 +113,7 @@ class Mouse:
         """A drag is a whole stroke or a whole contour. A click adds a point, or closes a contour at either end."""
         self._pressed_at, near_mm = None, CLICK_PIXELS * line.view.pixel_mm
         if line.tool == "trace" and not pressed_at and np.ptp(line.points, axis=0).max() > 2 * near_mm:
-            tolerance_mm = max(line.view.pixel_mm, 0.4 * self._logic.space.scan.spacing_mm.min())
+            tolerance_mm = max(1.5 * line.view.pixel_mm, 0.5 * self._logic.space.scan.spacing_mm.min())
             line.points = list(control_points_of(np.array(line.points), tolerance_mm))
         elif line.tool == "trace":
             *earlier, clicked = line.points = [*line.points[:pressed_at], line.points[-1]]

@@ -88,7 +88,7 @@ class Preview:
     def _fill(self, name: str, mask: Crop) -> None:
         labelmap = self.voxels.GetSegmentation().GetSegment(name).GetRepresentation(LABELMAP)
         labelmap.ShallowCopy(self._logic.space.labelmap(mask))
-        labelmap.Modified()
+        self.voxels.GetSegmentation().InvokeEvent(slicer.vtkSegmentation.RepresentationModified, name)
 
     def _show_mesh(self, result: Result) -> None:
         logic = self._logic

@@ -12,48 +12,16 @@ from vtkmodules.vtkCommonCore import vtkCommand
 
 from ..contours.curves import control_points_of, through
 from ..errors import InputError, MissingPackagesError
-from ..work.result import Result
 from .background import Background
 from .controls import CONTROLS, KEYS, Panel, Settings
 from .editor import Editor
 from .logic import SegmentLogic
-from .markups import Markups
-from .mouse import OPPOSITES, Mouse
+from .mouse import OPPOSITES, PRESSES
 from .mrml import Node, nodes_of
 from .pen import View
-from .preview import Preview
+from .shown import Shown
 from .slices import TurnedView, plane_of
 from .worker import Worker
-
-CUT_OFF = "The result is cut off where the segmentation's geometry ends. Enlarge that with 'Specify geometry'."
-SETTLED = "Another plane would change little."
-PRESSES = vtkCommand.LeftButtonPressEvent, vtkCommand.LeftButtonDoubleClickEvent
-
-
-class Shown:
-    """The nodes and the mouse of the selected segment."""
-
-    def __init__(self, logic: SegmentLogic, settings: Settings) -> None:
-        self.logic, self.work = logic, logic.work
-        self.preview, self.markups, self.mouse = Preview(logic), Markups(logic), Mouse(logic, settings)
-        self.result: Result | None = None
-        self.remark = ""
-
-    def shows(self, logic: SegmentLogic) -> bool:
-        return self.work is logic.work and self.preview.temporaries.are_intact and self.markups.are_intact
-
-    def refresh(self, settings: Settings) -> None:
-        result = self.logic.update() if self.logic.segmenter.is_current else None
-        self.preview.refresh(result, settings.overlay)
-        self.markups.refresh(result, settings.tool)
-        if result and result is not self.result:
-            self.remark = CUT_OFF if self.logic.space.cuts_off(result.crop) else SETTLED * result.settled or result.hint
-        self.result = result
-
-    def remove(self) -> None:
-        self.mouse.drop()
-        self.markups.remove()
-        self.preview.remove()
 
 
 class Workbench:
@@ -139,16 +107,12 @@ class Workbench:
             self._view_node = view.node
         if event == vtkCommand.KeyPressEvent:
             return self._key(shown, interactor)
-        if event not in PRESSES:
-            with self.reporting(afresh=False):
-                return shown.mouse.handle(event, view, interactor)
-        elif shown.markups.are_hovered and not shown.mouse.is_drawing:
+        if shown.leaves_to_markups(event):
             return False
-        else:
-            with self.reporting():
-                if self.background.worker.lacks_packages and self.settings.tool in OPPOSITES:
-                    raise MissingPackagesError
-                return shown.mouse.handle(event, view, interactor)
+        with self.reporting(afresh=event in PRESSES):
+            if event in PRESSES and self.background.worker.lacks_packages and self.settings.tool in OPPOSITES:
+                raise MissingPackagesError
+            return shown.mouse.handle(event, view, interactor)
         return True
 
     def set(self, name: str, value: Any) -> None:

@@ -55,7 +55,9 @@ class Document:
         volume_node = self.volume_node or _scans(self.scene)[0]
         node = self.segmentation_node or self.scene.GetFirstNodeByClass("vtkMRMLSegmentationNode")
         node = node or self.scene.AddNewNodeByClass("vtkMRMLSegmentationNode", "Segmentation")
-        node.CreateDefaultDisplayNodes()
+        if not node.GetDisplayNode():
+            node.CreateDefaultDisplayNodes()
+            node.GetDisplayNode().SetOpacity2DFill(0.25)
         self.editor.logic.SetSegmentationNode(node)
         self.editor.logic.SetSourceVolumeNode(node.GetNodeReference("referenceImageGeometryRef") or volume_node)
         if not self.segments():

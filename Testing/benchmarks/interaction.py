@@ -1,0 +1,99 @@
+"""What the user waits for in a scene: a step of a drag, and the preview after a stroke. Drawing is not included."""
+
+import time
+
+import numpy as np
+from common import padded, read_case, seconds
+from trame_slicer.core import SlicerApp
+from vtkmodules.vtkCommonCore import vtkCommand, vtkObject
+
+from NUIBSSegmentLib import Segmenter
+from NUIBSSegmentLib.scene.controls import POLL_SECONDS
+from NUIBSSegmentLib.scene.workbench import Workbench
+from NUIBSSegmentLib.scene.worker import Worker
+
+CASES = "sarcoma_mr/STS_003", "glioma_flair/pat0004_1", "aorta_cta/chest"
+
+
+def wait(workbench, condition):
+    while workbench.poll() or not condition():
+        time.sleep(POLL_SECONDS)
+
+
+def open_workbench(scene, case):
+    from stage import Stage
+
+    scene.Clear(0)
+    stage = Stage(scene, case.scan)
+    workbench = Workbench(stage.editor_node, stage.editor, Worker())
+    wait(workbench, lambda: workbench.background.worker.device)
+    return stage, workbench
+
+
+def dragging(scene, case):
+    """Seconds for the mesh to follow a knot that is 6 mm out, and for Slicer to rebuild the segment's mesh."""
+    from stage import positions
+
+    stage, workbench = open_workbench(scene, case)
+    stage.paint_with_another_effect(case.truth)
+    node = stage.segmentation
+    rebuild = seconds(lambda: (node.RemoveClosedSurfaceRepresentation(), node.CreateClosedSurfaceRepresentation()), 7)
+    workbench.set("tool", "knots")
+    wait(workbench, lambda: workbench.shown.result)
+    logic, steps = workbench.shown.logic, []
+    knots = positions(logic.show_knots())
+    logic.knots.held = True
+    for index, knot in enumerate(knots[:20]):
+        outwards = (knot - knots.mean(0)) / np.linalg.norm(knot - knots.mean(0))
+        logic.move_knot(index, knot + 6 * outwards, released=False)
+        steps.append(seconds(workbench.poll))
+    workbench.close()
+    return np.median(steps), rebuild
+
+
+def painting(scene, case):
+    """Seconds from release to preview, and the engine's for the same strokes: the first, then the corrections."""
+    from stage import Hand, slice_view
+    from support import correction
+
+    stage, workbench = open_workbench(scene, case)
+    view, engine, rows = slice_view(scene, "Axial"), Segmenter(case.scan), []
+    hand = Hand(view.node, lambda event, interactor: workbench.handle(event, view, interactor))
+    engine.warm_up()
+    for seed in range(9):
+        voxels, foreground = correction(case, engine.update().mask, seed)
+        points = case.scan.to_ras(voxels[voxels[:, 0] == np.bincount(voxels[:, 0]).argmax()][:10])
+        view.node.JumpSliceByCentering(*points[0])
+        workbench.set("tool", "inside" if foreground else "outside")
+        hand.send(vtkCommand.LeftButtonPressEvent, points[0])
+        start = time.perf_counter()
+        hand.send(vtkCommand.LeftButtonReleaseEvent, points[-1])
+        wait(workbench, lambda: workbench.shown.result)
+        total = time.perf_counter() - start
+        workbench.poll()
+        logic = workbench.shown.logic
+        painted = logic.space.scan.to_ras(list(logic.inputs.values())[-1].voxels)
+        engine.add_stroke(case.scan.nearest_voxels(painted), foreground)
+        rows.append((total, seconds(lambda: engine.update().crop)))
+    workbench.close()
+    return *rows[0], *np.median(rows[1:], 0)
+
+
+def main():
+    vtkObject.GlobalWarningDisplayOff()
+    app = SlicerApp()
+    for name in CASES:
+        case = read_case(name)
+        step, rebuild = dragging(app.scene, case)
+        larger = dragging(app.scene, padded(case, np.ceil(np.multiply(case.truth.shape, 10 ** (1 / 3))).astype(int)))[0]
+        print(f"{name}: drag step {step:.3f} s, {larger:.3f} s in ten times the voxels; Slicer's mesh {rebuild:.3f} s")
+        print(
+            "  first preview {:.2f} s (engine {:.2f} s); correction {:.2f} s (engine {:.2f} s)".format(
+                *painting(app.scene, case)
+            ),
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main()
