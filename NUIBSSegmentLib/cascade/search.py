@@ -24,6 +24,8 @@ THINNEST_CELLS = 3
 TILE_RADII = 12
 TRUSTED_SHARE = 0.7
 """The network lets a tube taper off near a tile's border, so only the middle of the tile is kept."""
+RIM_SHARE = 0.05
+"""For the same reason, a window reaches this much beyond the box whose answers are used."""
 CONTACT_SHARE = 0.03
 """Contact with a window's face counts once it is this share of the structure's typical cross-section."""
 
@@ -69,7 +71,7 @@ class Search:
         found = self._look(frame_strokes(scan.array, self.marks, scan.spacing_mm), self.marks, refine=False)
         for zoom in range(MOST_ZOOMS):
             content = found.trimmed().box | Box.around(self.marks.inside)
-            box = frame(content, scan.spacing_mm, scan.shape, zoom_out=1.3, roundness=0.5)
+            box = frame(content, scan.spacing_mm, scan.shape, zoom_out=1.25, roundness=0.5)
             box = widened(box, contacts(found, scan.box), 0.5 * (content.shape * scan.spacing_mm).max(), scan)
             radius = radius_mm(found.array, scan.spacing_mm)
             if zoom and radius < THINNEST_CELLS * (box.shape * scan.spacing_mm / CUBE).max():
@@ -109,7 +111,8 @@ class Search:
         return end[(self.field.at(neighbours.reshape(-1, 3)) == 0).reshape(-1, 6).any(1)]
 
     def _look(self, box: Box, latest: Marks, refine: bool) -> Crop:
-        field = Crop(box, self._classify(box, self.marks, latest, refine))
+        wider = box.grown(RIM_SHARE * box.shape) & self.scan.box
+        field = Crop(box, self._classify(wider, self.marks, latest, refine)[box.within(wider)])
         found = self._structure(field)
         self._paste(field)
         return found

@@ -58,6 +58,13 @@ def dots(region: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return _brush(region.shape, _pick(_core(region, rng)[1], rng, rng.choice([1, 1, 2, 4])), _radius(rng)) & region
 
 
+def dab(region: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """One click, or a stroke of a few pixels."""
+    start = _pick(_core(region, rng)[1], rng, 1)[0]
+    end = start + rng.normal(0, rng.choice([0, 2, 5]), 2)
+    return _brush(region.shape, _join(np.array([start, end])), _radius(rng)) & region
+
+
 def dash(region: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return _brush(region.shape, _join(_pick(_core(region, rng)[1], rng, 2)), _radius(rng)) & region
 

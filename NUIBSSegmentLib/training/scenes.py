@@ -59,7 +59,7 @@ class _Painter:
     def scene(self) -> Scene:
         rng, outline = self.rng, self.shapes.structure()
         field = resample(outline, self.shape)
-        plain = self.chance(0.07)
+        plain = self.chance(0.1)
         self.paint_background(plain)
         if self.chance(0.3):
             field = self.cut_by_body_wall(field)

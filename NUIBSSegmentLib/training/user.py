@@ -56,15 +56,16 @@ class User:
     def open(self, stands_out: bool = False) -> Marks:
         """Strokes on one slice, on crossing slices or on a stack of them.
 
-        Someone who paints no background may just dab a structure that stands out, but spans one that does not.
+        A structure that stands out may get just a dab. Someone who paints no background spans any other.
         """
         rng = self.rng
-        if self.outside_pen is None and rng.random() < 0.45:
-            self.inside_pen = pen.dots if stands_out else pen.spine
-        elif self.outside_pen is None and not stands_out and self.inside_pen is pen.dots:
-            self.inside_pen = pen.zigzag
         centre = self._notice(self.truth)
         normals = rng.permutation(self._normals())
+        if stands_out and rng.random() < 0.3:
+            section = self._section(centre, normals[0])
+            return Marks(section.lift(pen.dab(_part_at(section.cut(self.truth), section.pivot), rng)), NO_VOXELS)
+        if self.outside_pen is None and not stands_out and (self.inside_pen is pen.dots or rng.random() < 0.45):
+            self.inside_pen = pen.spine
         if self.spacing_mm.max() > 2 * self.spacing_mm.min() and rng.random() < 0.5:
             normals = normals[np.argsort(-np.abs(normals) @ self.spacing_mm)]
         habit = rng.random()
