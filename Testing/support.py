@@ -124,15 +124,16 @@ def run_python(code, *arguments):
     return done.stdout.strip()
 
 
-def write_dicom(scan, folder, series="1.2.826.0.1.3680043.2.1125.1", slope=1, compressed=False):
-    """One CT series, under file names that are not in the slices' order."""
+def write_dicom(scan, folder, series="1.2.826.0.1.3680043.2.1125.1", slope=1, compressed=False, extra=None):
+    """One CT series, under file names that are not in the slices' order. `slope` may differ from slice to slice."""
     folder.mkdir(parents=True, exist_ok=True)
     ijk_to_lps = np.diag([-1, -1, 1, 1]) @ scan.ijk_to_ras
     writer = sitk.ImageFileWriter()
     writer.KeepOriginalImageUIDOn()
     writer.SetUseCompression(compressed)
     for k, name in enumerate(np.random.default_rng(0).permutation(scan.shape[0])):
-        image = sitk.GetImageFromArray(scan.array[k] if slope == 1 else scan.array[k].astype(float))
+        own_slope = np.broadcast_to(slope, scan.shape[0])[k]
+        image = sitk.GetImageFromArray(scan.array[k].astype(np.int16 if own_slope == 1 else float))
         image.SetSpacing(scan.spacing_mm[:0:-1].tolist())
         tags = {
             "0008|0060": "CT",
@@ -140,10 +141,10 @@ def write_dicom(scan, folder, series="1.2.826.0.1.3680043.2.1125.1", slope=1, co
             "0020|0032": "\\".join(f"{part:.5f}" for part in (ijk_to_lps @ [0, 0, k, 1])[:3]),
             "0020|0037": "\\".join(f"{part:.8f}" for part in (ijk_to_lps[:3, :2] / scan.spacing_mm[:0:-1]).T.ravel()),
         }
-        if slope != 1:
-            tags |= {"0028|1053": slope, "0028|1052": -1024, "0028|0100": 16, "0028|0101": 16, "0028|0102": 15}
+        if own_slope != 1:
+            tags |= {"0028|1053": own_slope, "0028|1052": -1024, "0028|0100": 16, "0028|0101": 16, "0028|0102": 15}
             tags["0028|0103"] = 1
-        for tag, value in tags.items():
+        for tag, value in (tags | (extra or {})).items():
             image.SetMetaData(tag, str(value))
         writer.SetFileName(str(folder / f"{series[-1]}-{name}.dcm"))
         writer.Execute(image)

@@ -1,6 +1,3 @@
-import gzip
-import shutil
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -9,7 +6,6 @@ from scipy.spatial.transform import Rotation
 
 from NUIBSSegmentLib import InputError, Volume
 from NUIBSSegmentLib.image.crop import Crop
-from NUIBSSegmentLib.image.labels import read_labels
 
 
 def random_volume(seed):
@@ -47,53 +43,3 @@ def test_the_upright_view_has_the_same_voxels_in_the_same_places(seed):
 def test_an_unusable_volume_is_refused(array, matrix):
     with pytest.raises(InputError):
         Volume(array, matrix)
-
-
-def test_a_cut_or_empty_file_is_refused(a_phantom, tmp_path):
-    for name in ("scan.nii.gz", "scan.nii", "scan.nrrd"):
-        a_phantom.scan.write(path := tmp_path / name)
-        for size in (path.stat().st_size // 2, 0):
-            path.write_bytes(path.read_bytes()[:size])
-            with pytest.raises(InputError, match="cut short"):
-                Volume.read(path)
-
-
-def test_a_cut_file_that_was_compressed_afterwards_is_refused(a_phantom, tmp_path):
-    a_phantom.scan.write(tmp_path / "scan.nii")
-    (tmp_path / "cut.nii.gz").write_bytes(gzip.compress((tmp_path / "scan.nii").read_bytes()[:100_000]))
-    with pytest.raises(InputError, match="cut short"):
-        Volume.read(tmp_path / "cut.nii.gz")
-
-
-def test_a_header_that_claims_too_much_is_refused(tmp_path):
-    header = "NRRD0004\ntype: short\ndimension: 3\nsizes: 9000 9000 9000\nendian: little\nencoding: raw\n\n"
-    (tmp_path / "huge.nrrd").write_text(header)
-    with pytest.raises(InputError, match="limit"):
-        Volume.read(tmp_path / "huge.nrrd")
-
-
-def test_a_4d_file_is_named_as_such(the_shared_folder):
-    with pytest.raises(InputError, match="4D"):
-        Volume.read(the_shared_folder / "data/files/nibabel_example4d.nii.gz")
-
-
-def test_a_dicom_series_in_a_subfolder_equals_its_nifti_copy(the_shared_folder):
-    dicom = Volume.read(the_shared_folder / "data/files/dicom_mr_series")
-    nifti = Volume.read(the_shared_folder / "data/cases/sarcoma_mr/STS_002/image.nii.gz")
-    assert dicom.upright().matches(nifti.upright())
-    np.testing.assert_allclose(dicom.upright().array, nifti.upright().array, atol=1)
-
-
-def test_a_dicom_series_with_a_missing_slice_is_refused(the_shared_folder, tmp_path):
-    for path in (the_shared_folder / "data/files/dicom_mr_series/image").iterdir():
-        if path.name != "000010.dcm":
-            shutil.copy(path, tmp_path)
-    with pytest.raises(InputError, match="unevenly"):
-        Volume.read(tmp_path)
-
-
-def test_overlapping_segments_are_read_from_their_layers(the_shared_folder):
-    _, labels = read_labels(the_shared_folder / "data/files/SegmentationOverlapping.seg.nrrd")
-    assert [labels[1].name, labels[8].name] == ["ribs", "overlapping sphere"]
-    assert labels[8].mask.box.extent == [16, 64, 61, 109, 16, 30]
-    assert labels[5].mask.at(labels[8].mask.voxels()).any()

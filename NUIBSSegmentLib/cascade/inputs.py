@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..image.intensities import cleaned
 from ..image.separable import resample
 from .bayes import NaiveBayes
 from .geodesic import geodesic_distances
@@ -31,7 +32,7 @@ class Inputs:
     def __init__(self, image: np.ndarray, window: Window, marks: Marks, latest: Marks, previous: np.ndarray) -> None:
         self.window = window
         inside, outside = (window.samples_at(voxels) for voxels in marks)
-        samples = np.nan_to_num(image[window.slices].astype(np.float32), copy=False, posinf=0, neginf=0)
+        samples = cleaned(image[window.slices])
         sparse = tuple(slice(None, None, max(1, side // 20)) for side in window.shape)
         everywhere, known = samples[sparse].ravel(), previous[sparse].ravel()
         foreground = _blend(samples[tuple(inside.T)], everywhere[known > 0])

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..image.box import FACE_NEIGHBOURS, Box
+from ..image.intensities import cleaned
 from ..image.separable import contract, resample
 from .marks import Marks
 
@@ -74,9 +75,9 @@ def frame_strokes(image: np.ndarray, marks: Marks, spacing_mm: np.ndarray) -> Bo
     if len(marks.outside):
         return box | frame(Box.around(np.vstack(marks)), spacing_mm, image.shape, zoom_out=1.1, roundness=0.6)
     beside = np.clip(marks.inside[:: len(marks.inside) // 200 + 1, None] + FACE_NEIGHBOURS, 0, box.high - 1)
-    low, high = np.quantile(np.nan_to_num(image[tuple(beside.T)].astype(float)), [0.15, 0.85])
+    low, high = np.quantile(cleaned(image[tuple(beside.T)]), [0.15, 0.85])
     for _ in range(MOST_STEPS_BACK):
-        seen = image[tuple(map(slice, box.low, box.high, box.shape // 16 + 1))]
+        seen = cleaned(image[tuple(map(slice, box.low, box.high, box.shape // 16 + 1))])
         if np.mean(np.abs(seen - (low + high) / 2) <= 1.2 * (high - low)) < MOSTLY_ALIKE:
             break
         box = frame(box, spacing_mm, image.shape, zoom_out=1.5, roundness=0.75)

@@ -6,7 +6,6 @@ import time
 from pathlib import Path
 
 import numpy as np
-import SimpleITK as sitk
 from tqdm import tqdm
 
 from ..cascade.marks import NO_MARKS
@@ -14,13 +13,12 @@ from ..contours.markups import read_contours
 from ..errors import InputError
 from ..image.labels import read_labels
 from ..image.phantom import make_phantom
+from ..image.reading import read_scan
 from ..image.volume import Volume
 from ..segmenter import Segmenter
 from ..surface.fit import fit_mask
 from .outputs import Outputs
 from .strokes import choose_label, read_strokes
-
-sitk.ProcessObject.SetGlobalWarningDisplay(False)
 
 
 def segment(
@@ -41,7 +39,7 @@ def segment(
     outputs = Outputs(output, mesh, preview)
     outputs.check(image, *([strokes] if strokes else []), *(contours or []))
     with _status("Reading") as status:
-        scan = Volume.read(image)
+        scan = read_scan(image)
         segmenter = Segmenter(scan, device=device, follow_image=follow_image)
         for plane, curves in read_contours(contours or [], scan):
             segmenter.add_contours(plane, curves)

@@ -14,6 +14,7 @@ from vtkmodules.vtkCommonDataModel import vtkPolyData
 from ..cascade.marks import Marks
 from ..image.atomic import replacing
 from ..image.crop import Crop
+from ..image.intensities import cleaned
 from ..image.plane import Plane
 from ..image.volume import Volume
 from ..surface.mesh import triangles
@@ -36,7 +37,7 @@ def write_preview(scan: Volume, surface: Surface, mesh: vtkPolyData, marks: Mark
     shown = scan.to_ras(marks.inside) if len(marks.inside) else scan.to_ras(surface.crop_on(scan).voxels())
     upright = scan.upright()
     intensities = upright.array[upright.box_over(surface.box.grown(surface.box.shape / 5), surface.grid).slices]
-    window = np.nanpercentile(intensities[::2, ::2, ::2].astype(float), [2, 99.8])
+    window = np.percentile(cleaned(intensities[::2, ::2, ::2]), [2, 99.8])
     picture = Image.new("RGB", (4 * PANEL_PIXELS, PANEL_PIXELS))
     for number, (name, (right, down, sides)) in enumerate(VIEWS.items()):
         directions = upright.voxel_to_ras[:3, :3].T / upright.spacing_mm[:, None]

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 from scipy import ndimage, special
 
+from ..image.intensities import cleaned
 from ..image.morphology import dilate, near_distance_mm, parts_at
 from ..image.plane import Plane
 from ..image.volume import Grid, Volume
@@ -70,7 +71,7 @@ class Doubt:
         depth_mm = inward - outward - np.where(inside, 0.5, -0.5) * width_mm
         logits = geometric_logits(depth_mm, unseen_mm, 0.1 * width_mm)
         witnessed = unseen_mm < 0.6 * width_mm if traces else np.ones_like(inside)
-        logits += self._evidence(np.nan_to_num(scan.array[cells].astype(np.float32)), witnessed, depth_mm)
+        logits += self._evidence(cleaned(scan.array[cells]), witnessed, depth_mm)
         belief = special.expit(logits) * dilate(parts_at((logits > -2) | inside, np.argwhere(inside)), 1)
         self.wrong = np.where(inside, 1 - belief, belief) * self._open
 

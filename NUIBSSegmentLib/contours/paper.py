@@ -10,6 +10,7 @@ from scipy.spatial import KDTree
 
 from ..image.box import Box
 from ..image.crop import Crop
+from ..image.intensities import cleaned
 from ..image.morphology import erode
 from ..image.plane import Plane
 from ..image.separable import resample
@@ -55,7 +56,7 @@ def interpolate(traces: Sequence[Trace], scan: Volume) -> Crop:
 
 def next_plane(mask: Crop, scan: Volume) -> Plane | None:
     """The plane of sections 2.2 and 2.3, or None where the scan has no edge or the surface no uncertain cluster."""
-    laplacian = ndimage.laplace(np.nan_to_num(scan.array.astype(np.float32)))
+    laplacian = ndimage.laplace(cleaned(scan.array))
     edges = np.argwhere(np.abs(laplacian - laplacian.mean()) > EDGE_DEVIATIONS * laplacian.std())
     surface = Crop(mask.box, mask.array & ~erode(mask.array, 1)).voxels()
     if not len(edges) or not len(surface):

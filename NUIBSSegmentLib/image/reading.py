@@ -2,26 +2,44 @@
 
 from __future__ import annotations
 
-import gzip
-import math
 import os
+import shutil
+import tempfile
 import zlib
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
 
 from ..errors import InputError
+from . import nifti
+from .dicom import read_dicom
+from .limits import check_size
 from .volume import Volume
 
 LPS_TO_RAS = np.diag([-1.0, -1, 1, 1])
-MOST_VOXELS = 2**31
+NIFTI_ENDINGS = ".nii", ".nii.gz"
+META_ENDINGS = ".mha", ".mhd"
+
+
+def read_scan(path: str | os.PathLike[str]) -> Volume:
+    """A volume in which there is something to segment."""
+    scan = read_volume(path)
+    if min(scan.shape) == 1:
+        raise InputError(f"{path} is a single slice. Give a 3D scan, or the whole folder of a DICOM series.")
+    first = scan.array.flat[0]
+    if all(np.array_equal(layer, np.full_like(layer, first), equal_nan=True) for layer in scan.array):
+        raise InputError(f"Every voxel of {path} has the value {first}. Give a scan that shows the structure.")
+    return scan
 
 
 def read_volume(path: str | os.PathLike[str]) -> Volume:
     image = read_image(path)
     if image.GetNumberOfComponentsPerPixel() > 1:
-        raise InputError(f"{path} has colours or layers. Save one channel of it as a scalar volume.")
+        raise InputError(f"{path} has colours, layers or frames. Save one of them as a scalar volume.")
     return Volume(sitk.GetArrayFromImage(image), ijk_to_ras(image))
 
 
@@ -31,18 +49,15 @@ def read_image(path: str | os.PathLike[str]) -> sitk.Image:
     if not path.exists():
         raise InputError(f"{path} does not exist. Check the path.")
     try:
-        image = _read_dicom(path) if path.is_dir() else _read_file(path)
-    except (RuntimeError, OSError, EOFError, zlib.error) as error:
+        with _without_warnings():
+            return read_dicom(path) if path.is_dir() else _read_file(path)
+    except InputError:
+        raise
+    except (RuntimeError, OSError, EOFError, ValueError, zlib.error) as error:
         raise InputError(
             f"{path} is damaged, cut short or in an unknown format. Use a whole NIfTI, NRRD or MetaImage file, "
             "or a DICOM folder."
         ) from error
-    if image.GetDimension() == 4 and image.GetSize()[3] == 1:
-        image = image[:, :, :, 0]
-    if image.GetDimension() != 3:
-        size = "×".join(map(str, image.GetSize()))
-        raise InputError(f"{path} is a {image.GetDimension()}D image ({size}). Give a single 3D volume.")
-    return image
 
 
 def ijk_to_ras(image: sitk.Image) -> np.ndarray:
@@ -54,38 +69,45 @@ def ijk_to_ras(image: sitk.Image) -> np.ndarray:
 
 def _read_file(path: Path) -> sitk.Image:
     reader = sitk.ImageFileReader()
-    reader.SetFileName(str(path))
-    reader.ReadImageInformation()
-    voxels = math.prod(reader.GetSize())
-    if voxels * reader.GetNumberOfComponents() > MOST_VOXELS:
-        raise InputError(f"{path} claims {voxels:,} voxels, and the limit is {MOST_VOXELS:,}. Crop it first.")
-    if path.name.lower().endswith((".nii", ".nii.gz")):  # ITK pads a truncated NIfTI file without a word
-        expected = float(reader.GetMetaData("vox_offset")) + voxels * int(reader.GetMetaData("bitpix")) // 8
-        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
-            if file.seek(0, os.SEEK_END) < expected:
-                raise EOFError
-    return reader.Execute()
-
-
-def _read_dicom(folder: Path) -> sitk.Image:
-    reader = sitk.ImageSeriesReader()
-    folders = [str(folder), *(str(path) for path in sorted(folder.rglob("*")) if path.is_dir())]
-    series = [reader.GetGDCMSeriesFileNames(name, uid) for name in folders for uid in reader.GetGDCMSeriesIDs(name)]
-    if len(series) != 1:
-        starts = ", ".join(os.path.relpath(files[0], folder) for files in series[:5])
-        found = f"{len(series)} DICOM series, which start at {starts}" if series else "no DICOM images"
-        raise InputError(f"{folder} holds {found}. Give a folder with exactly one series.")
-    reader.SetFileNames(series[0])
-    reader.MetaDataDictionaryArrayUpdateOn()
-    image = reader.Execute()
-    if len(series[0]) > 1:
-        positions = [reader.GetMetaData(index, "0020|0032").split("\\") for index in range(len(series[0]))]
-        steps_lps = np.diff(np.array(positions, float), axis=0)
-        step_lps = steps_lps.mean(0)
-        if not np.linalg.norm(steps_lps - step_lps, axis=1).max() < 0.05 * np.linalg.norm(step_lps):
-            raise InputError(f"The slices in {folder} are unevenly spaced. Add the missing ones, or resample it.")
-        direction = np.reshape(image.GetDirection(), (3, 3))
-        direction[:, 2] = step_lps / np.linalg.norm(step_lps)  # differs from the normal under gantry tilt
-        image.SetDirection(direction.ravel().tolist())
-        image.SetSpacing((*image.GetSpacing()[:2], float(np.linalg.norm(step_lps))))
+    with _named_for_itk(path) as source, nifti.permitting_shear(), ThreadPoolExecutor(1) as beside:
+        if source.name.endswith(NIFTI_ENDINGS):
+            nifti.check_version(source, path)
+        if source.suffix.lower() in META_ENDINGS:
+            reader.SetImageIO("MetaImageIO")
+        reader.SetFileName(str(source))
+        reader.ReadImageInformation()
+        sides = reader.GetSize()
+        check_size([*sides, reader.GetNumberOfComponents()], path)
+        if len(sides) < 3:
+            raise InputError(f"{path} is a single slice. Give a 3D scan.")
+        if max(sides[3:], default=1) > 1:
+            raise InputError(f"{path} is a {len(sides)}D image ({'×'.join(map(str, sides))}). Give a single 3D volume.")
+        whole = beside.submit(nifti.check_whole, source, reader) if reader.HasMetaDataKey("vox_offset") else None
+        image = sitk.ReadImage(str(source), imageIO=reader.GetImageIO())
+        if whole:
+            whole.result()
+    if len(sides) > 3:
+        image = image[(slice(None),) * 3 + (0,) * (len(sides) - 3)]
+    nifti.restore_shear(image, reader)
     return image
+
+
+@contextmanager
+def _named_for_itk(path: Path) -> Iterator[Path]:
+    """ITK takes a NIfTI file's ending in upper or in lower case, but not in both, as in `.NII.gz`."""
+    ending = next((ending for ending in NIFTI_ENDINGS if path.name.lower().endswith(ending)), "")
+    if path.name.endswith(ending):
+        yield path
+    else:
+        with tempfile.TemporaryDirectory() as folder:
+            yield shutil.copyfile(path, Path(folder, f"scan{ending}"))
+
+
+@contextmanager
+def _without_warnings() -> Iterator[None]:
+    shown = sitk.ProcessObject.GetGlobalWarningDisplay()
+    sitk.ProcessObject.SetGlobalWarningDisplay(False)
+    try:
+        yield
+    finally:
+        sitk.ProcessObject.SetGlobalWarningDisplay(shown)

@@ -11,6 +11,7 @@ import SimpleITK as sitk
 from ..errors import InputError
 from .atomic import replacing
 from .box import Box
+from .nifti import is_sheared
 from .reading import LPS_TO_RAS, read_image
 from .volume import Volume
 
@@ -21,10 +22,11 @@ def write_volume(volume: Volume, path: str | os.PathLike[str]) -> None:
     name = Path(path).name
     if not name.lower().endswith(ENDINGS):
         raise InputError(f"Cannot tell which format {path} should have. End its name with one of {', '.join(ENDINGS)}.")
-    image = sitk.GetImageFromArray(volume.array.view(np.uint8) if volume.array.dtype == bool else volume.array)
+    array = volume.array.view(np.uint8) if volume.array.dtype == bool else volume.array
+    image = sitk.GetImageFromArray(array.astype(array.dtype.newbyteorder("="), copy=False))
     ijk_to_lps, spacing_mm = LPS_TO_RAS @ volume.ijk_to_ras, volume.spacing_mm[::-1]
     directions = ijk_to_lps[:3, :3] / spacing_mm
-    if not name.lower().endswith(".nrrd") and not np.allclose(directions.T @ directions, np.eye(3), atol=1e-3):
+    if not name.lower().endswith(".nrrd") and is_sheared(directions):
         raise InputError(f"{path} would lose the shear of the scan's axes. Write a .nrrd file instead.")
     image.SetOrigin(ijk_to_lps[:3, 3].tolist())
     image.SetSpacing(spacing_mm.tolist())

@@ -13,7 +13,7 @@ from trame_slicer.core import SlicerApp
 
 from ..errors import InputError
 from ..image.phantom import make_phantom
-from ..image.volume import Volume
+from ..image.reading import read_scan
 from ..scene.editor import LogicEditor
 from ..scene.mrml import CLOSED_SURFACE, Node, add_volume, nodes_of, to_world
 from ..scene.surfaces import restore_surfaces
@@ -49,7 +49,7 @@ class Document:
         if path and path.suffix.lower() == ".mrb":
             self._open_scene(path)
         else:
-            scan = Volume.read(path) if path else make_phantom().scan
+            scan = read_scan(path) if path else make_phantom().scan
             self.scene.Clear(0)
             add_volume(self.scene, scan, "Scan")
         volume_node = self.volume_node or _scans(self.scene)[0]
