@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .cascade.stages import Stages
-from .contours.trace import check_planar
 from .errors import InputError
 from .image.atomic import replacing
 from .image.crop import Crop
 from .image.plane import Plane
 from .image.volume import Volume, as_points
+from .work.checks import checked
 from .work.edits import Contours, Drag, Edit, Limit, Smooth, Start, Stroke
 from .work.history import Handle, History, Job
 from .work.result import Result
@@ -52,40 +52,30 @@ class Segmenter:
     def add_stroke(self, voxels: ArrayLike, foreground: bool = True) -> Handle:
         """Paint (n, 3) array indices, or a boolean mask. Voxels beyond the scan are left out."""
         painted = self._crop(voxels).voxels() if np.ndim(voxels) == 3 else self._upright(voxels)
-        if not len(painted):
-            raise InputError("The stroke has no voxel inside the scan. Paint it on the scan.")
-        return self.history.add(Stroke(painted, bool(foreground)))
+        return self._add(Stroke(painted, foreground))
 
     def add_contours(self, plane: Plane, curves: Sequence[ArrayLike]) -> Handle:
         """Give all of the structure's outline on one plane, as closed (n, 3) RAS curves. `[]` means nothing is there.
 
         A curve inside another is a hole. On a plane that has curves already, new ones replace those that they retrace.
         """
-        checked = [as_points(curve, "A curve's points") for curve in curves]
-        for number, curve in enumerate(checked, 1):
-            if len(np.unique(curve, axis=0)) < 3:
-                raise InputError(f"Curve {number} has fewer than three different points. Trace a closed outline.")
-            check_planar(plane, curve, self._scan, f"Curve {number}")
-        return self.history.add(Contours(Plane(plane.origin, plane.normal), checked))
+        return self._add(Contours(plane, [np.asarray(curve) for curve in curves]))
 
     def drag(self, start: ArrayLike, end: ArrayLike, radius_mm: float = 10) -> Handle:
         """Pull the surface from one RAS point to another, and its surroundings within `radius_mm` with it."""
-        if not 0 < radius_mm < np.inf:
-            raise InputError(f"A drag's radius must be a positive number of millimetres, not {radius_mm}.")
-        first, last = (as_points(point, "A drag's points").reshape(3) for point in (start, end))
-        return self.history.add(Drag(first, last, float(radius_mm)))
+        return self._add(Drag(np.asarray(start), np.asarray(end), radius_mm))
 
     def start_from(self, mask: ArrayLike | Crop) -> Handle:
         """Go on from an existing mask. Its voxels stay as they are wherever no later input reaches."""
-        return self.history.add(Start(self._crop(mask)))
+        return self._add(Start(self._crop(mask)))
 
     def smooth(self) -> Handle:
         """Make the whole mask the spline's."""
-        return self.history.add(Smooth())
+        return self._add(Smooth())
 
     def limit_to(self, mask: ArrayLike | Crop) -> Handle:
         """Keep the result inside a mask, and inside any earlier limit that has not been removed."""
-        return self.history.add(Limit(self._crop(mask)))
+        return self._add(Limit(self._crop(mask)))
 
     def remove(self, handle: Handle) -> None:
         """Withdraw an input. The next update gives what the other inputs would have given without it."""
@@ -185,14 +175,16 @@ class Segmenter:
         """Replace all inputs by saved work. `name` stands for it in messages."""
         self.history, self.follow_image = read_work(file, self._scan, name)
 
+    def _add(self, edit: Edit) -> Handle:
+        return self.history.add(checked(edit, self._scan))
+
     def _restore(self, snapshot: Snapshot | None) -> State:
         if snapshot is not self._shown[0]:
             self._shown = snapshot, snapshot.restore() if snapshot else State.empty(self._scan)
         return self._shown[1]
 
     def _upright(self, voxels: ArrayLike) -> np.ndarray:
-        upright = self._scan.nearest_voxels(self.volume.to_ras(np.rint(as_points(voxels, "A stroke's voxels"))))
-        return upright[self._scan.box.holds(upright)]
+        return np.rint(self._scan.to_voxels(self.volume.to_ras(np.rint(as_points(voxels, "A stroke's voxels")))))
 
     def _crop(self, mask: ArrayLike | Crop) -> Crop:
         if not isinstance(mask, Crop):

@@ -12,6 +12,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.fixture(autouse=True)
+def a_state_folder(tmp_path_factory, monkeypatch):
+    """Keeps the app's copies of unsaved work away from the user's own."""
+    folder = tmp_path_factory.mktemp("state")
+    monkeypatch.setenv("XDG_STATE_HOME", str(folder))
+    return folder
+
+
 @pytest.fixture(scope="session")
 def the_shared_folder():
     """Public scans and Slicer's API listing, kept beside the checkout. CI must have them."""

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from browser import Tab, chromium, expect, running_app
 from scipy import ndimage
+from stage import INSIDE, OUTSIDE, wait_until
 from support import Case, dice, traced, write_dicom
 
 from NUIBSSegmentLib import Volume
@@ -149,6 +150,50 @@ def test_files_and_segments(a_browser, tmp_path):
         tab.open(tmp_path / "series", "folder")
         expect(names).to_have_count(1)
         expect(tab.page.get_by_text(re.compile(r"Window 7\d"))).to_be_visible()
+
+
+@pytest.mark.parametrize("source", ["scan", "scene"])
+def test_unsaved_work_is_recovered_after_the_app_is_killed(a_browser, a_phantom, a_state_folder, tmp_path, source):
+    a_phantom.scan.write(path := tmp_path / "scan.nrrd")
+    if source == "scene":
+        with running_app(path) as (address, _):
+            path = Tab(a_browser, address, tmp_path / "first").save("scene")
+
+    def kept_at():
+        return [copy.stat().st_mtime_ns for copy in a_state_folder.rglob("changes.npz")]
+
+    with running_app(path) as (address, process):
+        tab = Tab(a_browser, address, tmp_path)
+        with tab.changing_the_preview():
+            tab.draw("Green", np.array(INSIDE))
+        tab.button("Apply").click()
+        expect(tab.summary).not_to_contain_text("not applied")
+        applied = tab.voxels(a_phantom.scan)
+        tab.button("Add").click()
+        expect(tab.summary).to_contain_text("0.00 ml")
+        with tab.changing_the_preview():
+            tab.draw("Red", np.array(OUTSIDE))
+        summary = tab.summary.inner_text()
+        before = kept_at()
+        tab.page.get_by_label("Segment name").nth(1).fill("Niere")
+        tab.page.get_by_label("Segment name").nth(1).blur()
+        wait_until(lambda: kept_at() != before)
+        tab.page.wait_for_timeout(500)
+        process.kill()
+    assert (a_state_folder / "NUIBSSegment/unsaved").stat().st_mode & 0o077 == 0
+
+    a_phantom.scan.write(other := tmp_path / "other.nrrd")
+    with running_app(other) as (address, _):
+        assert not Tab(a_browser, address, tmp_path).voxels(a_phantom.scan).any()
+    with running_app(*[path] * (source == "scan")) as (address, _):
+        page = a_browser.new_page()
+        page.goto(address)
+        expect(page.get_by_text("Recovered unsaved work")).to_be_visible()
+        expect(page.locator("#summary")).to_have_text(summary)
+        expect(page.get_by_label("Segment name").nth(1)).to_have_value("Niere")
+        page.close()
+        assert np.array_equal(Tab(a_browser, address, tmp_path).voxels(a_phantom.scan), applied)
+        wait_until(lambda: not any(a_state_folder.glob("*/unsaved/*")))  # opening a tab saves the scene
 
 
 def test_a_client_without_the_token_gets_nothing():

@@ -178,6 +178,16 @@ def test_the_result_names_its_device(a_phantom):
         painted(a_phantom.scan, a_phantom.strokes, device="cuda:99").update()
 
 
+def test_work_goes_on_on_the_cpu_when_the_gpu_runs_out_of_memory(a_phantom):
+    def exhaust(*_):
+        hook.remove()
+        raise torch.cuda.OutOfMemoryError
+
+    hook = torch.nn.modules.module.register_module_forward_pre_hook(exhaust)
+    result = painted(a_phantom.scan, a_phantom.strokes).update()
+    assert result.device == "cpu" and dice(result.mask, a_phantom.truth) > 0.96
+
+
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 def test_cuda_agrees_with_the_cpu(a_phantom):
     masks = {}

@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import ball, dice, line, painted, run_python, scan_of
+from scipy.spatial.transform import Rotation
+from support import ball, circle, dice, line, painted, run_python, scan_of
 
 from NUIBSSegmentLib import InputError, Segmenter, Volume
 
+ACTIONS = "inside", "outside", "contour", "drag", "remove", "undo", "redo", "reload"
 A_CUT = line((52, 60, 65), (52, 60, 90))
 A_BUMP = line((30, 64, 50), (30, 64, 64))
 
@@ -173,32 +175,59 @@ def test_a_failed_save_leaves_the_earlier_file_whole(a_segmenter, tmp_path):
     assert list(tmp_path.iterdir()) == [path]
 
 
-@settings(max_examples=8)
-@given(
-    st.lists(st.sampled_from(["inside", "outside", "drag", "remove", "undo", "reload"]), min_size=4, max_size=8),
-    st.integers(0, 999),
-)
-def test_undo_retraces_any_sequence_of_inputs(tmp_path_factory, actions, seed):
+def test_a_process_that_is_killed_while_it_saves_leaves_the_earlier_file_whole(tmp_path):
+    (path := tmp_path / "work.nuibs").write_text("earlier")
+    code = """
+import os, sys
+from NUIBSSegmentLib.image.atomic import replacing
+with replacing(sys.argv[1]) as scratch:
+    scratch.write_text("half of it")
+    os._exit(0)
+"""
+    run_python(code, path)
+    assert path.read_text() == "earlier"
+
+
+@settings(max_examples=14)
+@given(st.lists(st.sampled_from(ACTIONS), min_size=5, max_size=10), st.integers(0, 9999))
+def test_any_sequence_on_any_geometry_is_retraced_by_undo_redo_and_saved_work(tmp_path_factory, actions, seed):
     rng = np.random.default_rng(seed)
-    scan = scan_of(ball((20, 36, 36), (18, 18, 18), 11, (2, 1, 1)), (2, 1, 1))
-    scan = Volume(scan.array, scan.ijk_to_ras[[*rng.permutation(3), 3]] * [*rng.choice([-1, 1], 3), 1])
-    segmenter = Segmenter(scan, device="cpu")
-    seen = [segmenter.update().mask]
-    for action in ["inside", *actions]:
-        if action == "undo" and len(seen) > 1:
+    spacing_mm = rng.choice([0.8, 1, 1.3, 3], 3)
+    shape = np.ceil(36 / spacing_mm).astype(int)
+    scan = scan_of(ball(shape, (18, 18, 18), 11, spacing_mm), spacing_mm)
+    placement = np.eye(4)
+    placement[:3] = np.c_[Rotation.random(None, rng).as_matrix() * rng.choice([-1, 1], 3), rng.normal(0, 200, 3)]
+    placement[0, :3] += rng.choice([0, 0.3]) * placement[1, :3]
+    scan = Volume(scan.array, placement @ scan.ijk_to_ras)
+    segmenter, seen, undone = Segmenter(scan, device="cpu"), [np.zeros(shape, bool)], []
+
+    def give(action):
+        if action == "remove" and segmenter.inputs:
+            segmenter.remove(rng.choice(list(segmenter.inputs)))
+        elif action == "drag" and len(handles := segmenter.update().surface.handles()):
+            segmenter.drag(start := rng.choice(handles), start + rng.normal(0, 3, 3))
+        elif action == "contour":
+            centre = scan.to_ras(shape * rng.uniform(0.3, 0.7, 3))
+            plane, curve = circle(centre, rng.normal(size=3), rng.uniform(3, 14))
+            segmenter.add_contours(plane, [curve][: rng.choice([0, 1, 1, 1])])
+        else:
+            voxels = line(*shape * rng.uniform(0.2, 0.8, (2, 3)))
+            segmenter.add_stroke(voxels, action != "outside")
+            assert np.mean(segmenter.update().mask[tuple(voxels.T)] == (action != "outside")) >= 0.99
+
+    for action in [rng.choice(["inside", "contour"]), *actions]:
+        if action == "undo":
             segmenter.undo()
-            seen.pop()
+            undone += [seen.pop()] if len(seen) > 1 else []
+        elif action == "redo":
+            segmenter.redo()
+            seen += [undone.pop()] if undone else []
         elif action == "reload":
             segmenter.save(path := tmp_path_factory.mktemp("work") / "work.nuibs")
-            segmenter = Segmenter.load(path, scan, device="cpu")
+            segmenter, undone = Segmenter.load(path, scan, device="cpu"), []
         else:
-            if action == "remove" and segmenter.inputs:
-                segmenter.remove(rng.choice(list(segmenter.inputs)))
-            elif action == "drag" and len(handles := segmenter.update().surface.handles()):
-                segmenter.drag(start := rng.choice(handles), start + rng.normal(0, 3, 3))
-            else:
-                segmenter.add_stroke(line(*rng.integers(5, (15, 31, 31), (2, 3))), action != "outside")
-            seen.append(segmenter.update().mask)
+            give(action)
+            seen, undone = [*seen, segmenter.update().mask], []
         assert np.array_equal(segmenter.update().mask, seen[-1])
     for expected in reversed(seen[:-1]):
         segmenter.undo()

@@ -27,21 +27,32 @@ SAMPLES_AT_ONCE = 8192
 
 class Classifier:
     def __init__(self, model: str | os.PathLike[str] | None, device: str, stages: Stages) -> None:
-        self.device, self.stages = choose_device(device), stages
-        self.network = load_network(model).to(self.device) if model else _bundled(self.device)
+        self._model, self.stages = model, stages
+        self._load_on(device)
 
     def rehearse(self) -> None:
         image = np.random.default_rng(0).random((24, 24, 24))
         marks = Marks(np.array([[12, 12, 12]]), NO_VOXELS)
         self.classify(Inputs(image, Window(Box.of_shape(image.shape)), marks, marks, np.zeros_like(image)), True, marks)
 
-    @torch.no_grad()
     def classify(self, inputs: Inputs, refine: bool, lesson: Marks | None = None) -> np.ndarray:
-        """Logits on the window's samples.
+        """Logits on the window's samples. If the GPU runs out of memory, the CPU takes over for good.
 
         :param refine: decide the samples near the boundary one by one, at full resolution.
         :param lesson: strokes to fine-tune on first.
         """
+        try:
+            return self._classify(inputs, refine, lesson)
+        except torch.cuda.OutOfMemoryError:
+            self._load_on("cpu")
+            return self._classify(inputs, refine, lesson)
+
+    def _load_on(self, device: str) -> None:
+        self.device = choose_device(device)
+        self.network = load_network(self._model).to(self.device) if self._model else _bundled(self.device)
+
+    @torch.no_grad()
+    def _classify(self, inputs: Inputs, refine: bool, lesson: Marks | None) -> np.ndarray:
         with fast_precision(self.device):
             logits, context = (
                 output[0] for output in self.network.trunk(torch.as_tensor(inputs.cube[None], device=self.device))

@@ -11,7 +11,7 @@ from ..errors import InputError
 from ..image.plane import Plane
 from ..image.volume import Grid
 from .curves import through
-from .trace import are_coplanar, check_planar
+from .trace import are_coplanar, check_curve, check_reach
 
 TO_RAS = {"LPS": [-1, -1, 1], "RAS": [1, 1, 1]}
 
@@ -21,8 +21,8 @@ def read_contours(paths: list[Path], scan: Grid) -> list[tuple[Plane, list[np.nd
     groups: list[tuple[Plane, list[np.ndarray]]] = []
     for path in paths:
         for name, curve in _closed_curves(path):
-            plane = Plane.through(curve)
-            check_planar(plane, curve, scan, name)
+            check_reach(curve, scan, name)
+            check_curve(plane := Plane.through(curve), curve, scan, name)
             if not scan.box.holds(scan.nearest_voxels(curve)).any():
                 raise InputError(f"{name} lies outside the scan. Draw it on this scan.")
             if not any(are_coplanar(plane, other, scan) for other, _ in groups):
@@ -39,7 +39,7 @@ def _closed_curves(path: Path) -> list[tuple[str, np.ndarray]]:
         raise InputError(f"Cannot open {path}: {error.strerror}. Check the path.") from error
     except InputError:
         raise
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError) as error:
         raise InputError(f"{path} is damaged or is not a Slicer markups file. Save it again as .mrk.json.") from error
     if not curves:
         raise InputError(f"{path} holds no closed curve. Draw the outlines with Slicer's Closed curve tool.")

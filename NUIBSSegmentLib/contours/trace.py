@@ -16,8 +16,18 @@ MOST_PIXELS_A_SIDE = 160
 PARALLEL_COSINE = 0.9999
 
 
-def check_planar(plane: Plane, curve: np.ndarray, grid: Grid, name: str) -> None:
-    """A curve may stray by half a voxel, as one that was clicked on a thick slice does."""
+def check_reach(curve: np.ndarray, grid: Grid, name: str) -> None:
+    """A curve may leave the scan by up to the scan's own size."""
+    room = grid.box.grown((grid.box.shape * grid.spacing_mm).max() / grid.spacing_mm)
+    if not room.holds(grid.to_voxels(curve)).all():
+        raise InputError(f"{name} reaches far outside the scan. Draw it on this scan.")
+
+
+def check_curve(plane: Plane, curve: np.ndarray, grid: Grid, name: str) -> None:
+    """A curve may stray from its plane by half a voxel, as one that was clicked on a thick slice does."""
+    if len(np.unique(curve, axis=0)) < 3:
+        raise InputError(f"{name} has fewer than three different points. Trace a closed outline.")
+    check_reach(curve, grid, name)
     stray_mm = np.abs(plane.distance_mm(curve)).max(initial=0)
     if stray_mm > 0.5 * thickness_mm(plane, grid) + 0.01:
         raise InputError(f"{name} is not planar: it strays {stray_mm:.1f} mm from its plane. Draw it on one slice.")

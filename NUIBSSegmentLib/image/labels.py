@@ -30,7 +30,7 @@ def read_labels(path: str | os.PathLike[str]) -> tuple[Grid, dict[int, Label]]:
     if image.HasMetaDataKey("Segment0_ID"):
         try:
             return grid, _segments(image, layers)
-        except (ValueError, IndexError) as error:
+        except (ValueError, IndexError, OverflowError) as error:
             raise InputError(f"The list of segments in {path} is damaged. Save it again from Slicer.") from error
     painted = Crop.of_mask(layers[..., 0] != 0)
     array = layers[..., 0][painted.box.slices]
@@ -44,9 +44,11 @@ def _segments(image: sitk.Image, layers: np.ndarray) -> dict[int, Label]:
     fields = {key: image.GetMetaData(key) for key in image.GetMetaDataKeys() if key.startswith("Segment")}
     segments = {}
     for index in itertools.takewhile(lambda index: f"Segment{index}_ID" in fields, itertools.count()):
-        layer = layers[..., int(fields.get(f"Segment{index}_Layer", index))]
-        mask = layer == int(fields.get(f"Segment{index}_LabelValue", 1))
-        segments[index + 1] = Label(fields.get(f"Segment{index}_Name", ""), Crop.of_mask(mask))
+        layer = int(fields.get(f"Segment{index}_Layer", index))
+        value = int(fields.get(f"Segment{index}_LabelValue", 1))
+        if layer < 0 or not value:
+            raise ValueError
+        segments[index + 1] = Label(fields.get(f"Segment{index}_Name", ""), Crop.of_mask(layers[..., layer] == value))
     return segments
 
 

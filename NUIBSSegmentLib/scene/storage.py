@@ -12,14 +12,19 @@ from .mrml import Node, nodes_of
 ROLE, SEGMENT, SEGMENTATION = "NUIBSSegment.Role", "NUIBSSegment.SegmentID", "NUIBSSegment.Segmentation"
 
 
-def stored_nodes(segmentation_node: Node, segment_id: str, role: str) -> list[Node]:
+def all_nodes(segmentation_node: Node) -> list[Node]:
     """The oldest first."""
-    return [
-        node
-        for node in nodes_of(segmentation_node.GetScene(), "vtkMRMLTextNode")
-        if (node.GetAttribute(ROLE), node.GetAttribute(SEGMENT)) == (role, segment_id)
-        and node.GetNodeReference(SEGMENTATION) is segmentation_node
-    ]
+    nodes = nodes_of(segmentation_node.GetScene(), "vtkMRMLTextNode")
+    return [node for node in nodes if node.GetNodeReference(SEGMENTATION) is segmentation_node]
+
+
+def stored_nodes(segmentation_node: Node, segment_id: str, role: str) -> list[Node]:
+    return [node for node in all_nodes(segmentation_node) if owner_of(node) == (segment_id, role)]
+
+
+def owner_of(node: Node) -> tuple[str, str]:
+    """The segment's ID, and the role."""
+    return node.GetAttribute(SEGMENT), node.GetAttribute(ROLE)
 
 
 def add_node(segmentation_node: Node, segment_id: str, role: str) -> Node:

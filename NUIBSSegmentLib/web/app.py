@@ -26,6 +26,7 @@ from ..scene.worker import Worker
 from .access import HOST, Gate
 from .document import Document
 from .page import build_page
+from .recovery import Recovery
 
 EVENTS = (
     "LeftButtonPressEvent LeftButtonReleaseEvent LeftButtonDoubleClickEvent MouseMoveEvent LeaveEvent KeyPressEvent "
@@ -34,7 +35,7 @@ EVENTS = (
 
 
 class App:
-    def __init__(self, server: Any) -> None:
+    def __init__(self, server: Any, image: Path | None) -> None:
         self.server, self.slicer = server, SlicerApp()
         self.document = Document(self.slicer)
         self.workbench = Workbench(self.document.editor_node, self.document.editor, Worker())
@@ -56,14 +57,27 @@ class App:
         for name, action in actions.items():
             server.controller[name] = partial(self._act, action)
         build_page(server, layout_manager)
+        self._recovery = Recovery(self.document, image)
+        self._recovered = self._recovery.recover()
+        if not self._recovered:
+            self.document.open(image)
+        if self._recovery.others_wait:
+            print("Unsaved work on another scan has been kept. Run 'nuibs app' without a scan to open it.")
 
-    def open(self, path: Path | None) -> None:
+    def open(self, path: Path) -> None:
         self.document.open(path)
-        self._framed = False
+        self._recovery.forget_source()
+        self._framed = self._recovered = False
+
+    def close(self) -> None:
+        self._recovery.close()
+        self.workbench.close()
 
     async def run(self) -> None:
         while True:
             self.workbench.poll()
+            with self.workbench.reporting(afresh=False):
+                self._recovery.keep()
             self._frame_first_result()
             with self.server.state as state:
                 state.update(self._state())
@@ -139,6 +153,7 @@ class App:
             "can_undo": document.editor.logic.CanUndo(),
             "can_redo": document.editor.logic.CanRedo(),
             "unsaved": not document.is_saved,
+            "recovered": self._recovered and not document.is_saved,
             "intensities": document.volume_node.GetImageData().GetScalarRange(),
             "window_width": display.GetWindow(),
             "window_level": display.GetLevel(),
@@ -153,8 +168,7 @@ def serve(image: Path | None, port: int, open_browser: bool) -> None:
 
 async def _serve(image: Path | None, port: int, open_browser: bool) -> None:
     server, gate = get_server(client_type="vue3"), Gate()
-    app = App(server)
-    app.open(image)
+    app = App(server, image)
 
     def announce(**_: Any) -> None:
         address = f"http://{HOST}:{server.port}/?token="
@@ -172,4 +186,4 @@ async def _serve(image: Path | None, port: int, open_browser: bool) -> None:
     except OSError as error:
         raise InputError(f"Cannot listen on port {port}: {error.strerror}. Leave out --port.") from error
     finally:
-        app.workbench.close()
+        app.close()

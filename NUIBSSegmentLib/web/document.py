@@ -8,14 +8,17 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import slicer
 from trame_slicer.core import SlicerApp
 
 from ..errors import InputError
 from ..image.phantom import make_phantom
 from ..image.reading import read_scan
+from ..image.volume import Volume
+from ..scene import storage
 from ..scene.editor import LogicEditor
-from ..scene.mrml import CLOSED_SURFACE, Node, add_volume, nodes_of, to_world
+from ..scene.mrml import CLOSED_SURFACE, LABELMAP, Node, add_volume, nodes_of, to_world, voxels_of
 from ..scene.surfaces import restore_surfaces
 from ..surface.mesh import write_stl
 
@@ -23,6 +26,10 @@ FILE_NAMES = {"scene": "scene.mrb", "segmentation": "segmentation.seg.nrrd", "me
 
 
 class Document:
+    """:ivar origin: the scan, or the content of the scene file, that was opened."""
+
+    origin: Volume | bytes
+
     def __init__(self, app: SlicerApp) -> None:
         self._app, self.scene = app, app.scene
         self.scene.GetURIHandlerCollection().RemoveAllItems()  # a scene may name files on the network
@@ -30,7 +37,8 @@ class Document:
         self.editor_node.SetSingletonTag("NUIBSSegment")
         self.scene.AddNode(self.editor_node)
         self.editor = LogicEditor(self.editor_node)
-        self._saved_at = self._stamp()
+        self._saved_at: object = None
+        self._segments_file: tuple[object, bytes] = None, b""
 
     @property
     def volume_node(self) -> Node:
@@ -42,16 +50,18 @@ class Document:
 
     @property
     def is_saved(self) -> bool:
-        return self._stamp() <= self._saved_at
+        return self.stamp() == self._saved_at
 
-    def open(self, path: Path | None) -> None:
+    def open(self, source: Path | Volume | None) -> None:
         """A scan, a DICOM folder or a scene replaces the present one, unless it cannot be read. None is a phantom."""
-        if path and path.suffix.lower() == ".mrb":
-            self._open_scene(path)
+        if isinstance(source, Path) and source.suffix.lower() == ".mrb":
+            self._open_scene(source)
+            self.origin = source.read_bytes()
         else:
-            scan = read_scan(path) if path else make_phantom().scan
+            scan = read_scan(source) if isinstance(source, Path) else source or make_phantom().scan
             self.scene.Clear(0)
-            add_volume(self.scene, scan, "Scan")
+            image = add_volume(self.scene, scan, "Scan").GetImageData()
+            self.origin = Volume(voxels_of(image).array, scan.ijk_to_ras)
         volume_node = self.volume_node or _scans(self.scene)[0]
         node = self.segmentation_node or self.scene.GetFirstNodeByClass("vtkMRMLSegmentationNode")
         node = node or self.scene.AddNewNodeByClass("vtkMRMLSegmentationNode", "Segmentation")
@@ -65,13 +75,43 @@ class Document:
         self._keep_a_selection()
         self._app.display_manager.show_volume_in_slice_background(self.volume_node)
         self._app.display_manager.reset_views()
-        self._saved_at = self._stamp()
+        self._saved_at = self.stamp()
 
-    def save(self, kind: str) -> bytes:
+    def changes(self) -> dict[str, Any]:
+        """All that a user can have changed since `open`."""
+        if self._segments_file[0] != (stamp := self._segments_stamp()):
+            self._segments_file = stamp, self.save("segmentation", cropped=True) if self.segments() else b""
+        return {
+            "segments": np.frombuffer(self._segments_file[1], np.uint8),
+            "selected": self.editor_node.GetSelectedSegmentID(),
+            "texts": [(*storage.owner_of(node), node.GetText()) for node in storage.all_nodes(self.segmentation_node)],
+        }
+
+    def restore(self, changes: dict[str, Any]) -> None:
+        node, reader = self.segmentation_node, slicer.vtkMRMLSegmentationStorageNode()
+        node.GetSegmentation().RemoveAllSegments()
+        with tempfile.TemporaryDirectory() as folder:
+            (path := Path(folder, FILE_NAMES["segmentation"])).write_bytes(changes["segments"])
+            reader.SetFileName(str(path))
+            if len(changes["segments"]) and not reader.ReadData(node):
+                raise InputError("The segments cannot be read.")
+        for text_node in storage.all_nodes(node):
+            self.scene.RemoveNode(text_node)
+        for segment_id, role, text in changes["texts"]:
+            storage.add_node(node, segment_id, role).SetText(text)
+        self.editor_node.SetSelectedSegmentID(changes["selected"])
+        node.CreateClosedSurfaceRepresentation()
+        restore_surfaces(self.scene)
+
+    def stamp(self) -> object:
+        """Differs after each change to the inputs or the segments."""
+        return self._segments_stamp(), [node.GetMTime() for node in storage.all_nodes(self.segmentation_node)]
+
+    def save(self, kind: str, **options: bool) -> bytes:
         """The content of one of `FILE_NAMES`."""
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, FILE_NAMES[kind])
-            if not getattr(self, f"_write_{kind}")(str(path)):
+            if not getattr(self, f"_write_{kind}")(str(path), **options):
                 raise InputError(f"The {kind} could not be saved. Free some disk space and try again.")
             return path.read_bytes()
 
@@ -130,13 +170,14 @@ class Document:
     def _write_scene(self, path: str) -> bool:
         written = bool(self.scene.WriteToMRB(path))
         if written:
-            self._saved_at = self._stamp()
+            self._saved_at = self.stamp()
         return written
 
-    def _write_segmentation(self, path: str) -> bool:
-        storage = slicer.vtkMRMLSegmentationStorageNode()
-        storage.SetFileName(path)
-        return bool(storage.WriteData(self.segmentation_node))
+    def _write_segmentation(self, path: str, cropped: bool = False) -> bool:
+        writer = slicer.vtkMRMLSegmentationStorageNode()
+        writer.SetFileName(path)
+        writer.SetCropToMinimumExtent(cropped)
+        return bool(writer.WriteData(self.segmentation_node))
 
     def _write_mesh(self, path: str) -> bool:
         self.segmentation_node.CreateClosedSurfaceRepresentation()
@@ -146,13 +187,10 @@ class Document:
         write_stl(mesh, path, to_world(self.segmentation_node))
         return True
 
-    def _stamp(self) -> int:
-        """Grows with each change to the inputs or the segments."""
-        changing = nodes_of(self.scene, "vtkMRMLTextNode")
-        if self.segmentation_node:
-            segmentation = self.segmentation_node.GetSegmentation()
-            changing += [segmentation.GetSegment(segment_id) for segment_id in segmentation.GetSegmentIDs()]
-        return max((item.GetMTime() for item in changing), default=0)
+    def _segments_stamp(self) -> object:
+        segments, segmentation = self.segments(), self.segmentation_node.GetSegmentation()
+        labelmaps = [segmentation.GetSegmentRepresentation(segment["id"], LABELMAP) for segment in segments]
+        return segments, [labelmap.GetMTime() for labelmap in labelmaps if labelmap]
 
 
 def _scans(scene: Any) -> list[Node]:

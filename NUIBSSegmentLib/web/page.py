@@ -25,6 +25,7 @@ def build_page(server: Any, layout_manager: Any) -> None:
         client.Style(STYLE)
         with v.VAppBar(density="compact", flat=True):
             v.VAppBarTitle("NUIBSSegment")
+            v.VChip("Recovered unsaved work", v_if="recovered", color="amber", classes="mr-4")
             _files(server.controller)
         with v.VNavigationDrawer(permanent=True, width=340), html.Div(classes="d-flex flex-column ga-2 pa-3"):
             _segments(server.controller)

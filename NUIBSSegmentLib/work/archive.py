@@ -8,7 +8,6 @@ from __future__ import annotations
 import dataclasses
 import json
 import zipfile
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import IO, Any, get_args
@@ -18,6 +17,7 @@ import numpy as np
 from ..errors import InputError
 from ..image.box import Box
 from ..image.crop import Crop
+from ..image.npz import DAMAGE, open_npz
 from ..image.plane import Plane
 from ..image.volume import Grid
 from ..surface.surface import Surface
@@ -26,12 +26,19 @@ from .state import State
 
 FORMAT_VERSION = 1
 MOST_UNPACKED_BYTES = 2**31
-DAMAGE = ValueError, LookupError, TypeError, AttributeError, EOFError, OSError, RuntimeError, MemoryError, OverflowError
 
 
 def _mask(low: list[int], high: list[int], bits: np.ndarray) -> Crop:
-    box = Box(np.array(low, int), np.array(high, int))
+    box = Box(np.array(low, int).reshape(3), np.array(high, int).reshape(3))
     return Crop(box, np.unpackbits(bits)[: box.shape.prod()].view(bool).reshape(box.shape))
+
+
+def _surface(grid: Grid, knots: list[np.ndarray], coefficients: np.ndarray) -> Surface:
+    if [axis.shape for axis in knots] != [(side + 4,) for side in coefficients.shape] or len(knots) != 3:
+        raise ValueError("the knots do not fit the coefficients")
+    if not all((np.diff(axis) > 0).all() and np.abs(axis).max() < 1e6 for axis in knots):
+        raise ValueError("the knots are out of order")
+    return Surface(grid, knots, np.asarray_chkfinite(coefficients))
 
 
 FIELDS: dict[type, list[str]] = {
@@ -40,7 +47,7 @@ FIELDS: dict[type, list[str]] = {
     Surface: ["grid", "knots", "coefficients"],
     **{kind: [field.name for field in dataclasses.fields(kind)] for kind in (State, *get_args(Edit))},
 }
-MAKERS: dict[str, Callable[..., Any]] = {kind.__name__: kind for kind in FIELDS} | {"Mask": _mask}
+MAKERS: dict[str, Callable[..., Any]] = {kind.__name__: kind for kind in FIELDS} | {"Mask": _mask, "Surface": _surface}
 
 
 def write_archive(file: IO[bytes], content: dict[str, Any], compressed: bool = True) -> None:
@@ -79,14 +86,11 @@ def read_archive(file: IO[bytes], name: str) -> Iterator[dict[str, Any]]:
         return MAKERS[kind](**fields) if kind else fields
 
     try:
-        with np.lib.npyio.NpzFile(file) as arrays:
-            if sum(entry.file_size for entry in zipfile.ZipFile(file).infolist()) > MOST_UNPACKED_BYTES:
-                raise ValueError("too large")
+        with open_npz(file, MOST_UNPACKED_BYTES) as arrays:
             index = arrays["index"].tobytes()
-            if json.loads(index)["version"] > FORMAT_VERSION:
-                raise InputError(f"{name} was saved by a newer NUIBSSegment. Update NUIBSSegment to open it.")
-            yield json.loads(index, object_hook=decode)
-    except InputError:
-        raise
-    except (*DAMAGE, zipfile.BadZipFile, zlib.error) as error:
+            if json.loads(index)["version"] <= FORMAT_VERSION:
+                yield json.loads(index, object_hook=decode)
+                return
+    except DAMAGE as error:
         raise InputError(f"{name} is damaged or is not saved NUIBSSegment work. Open another copy.") from error
+    raise InputError(f"{name} was saved by a newer NUIBSSegment. Update NUIBSSegment to open it.")

@@ -12,6 +12,7 @@ from ..errors import InputError
 from ..image.volume import Grid, Volume
 from ..surface.surface import Surface
 from .archive import read_archive, write_archive
+from .checks import checked, checked_mask
 from .history import History, Step
 from .state import Snapshot, State
 
@@ -35,17 +36,21 @@ def write_work(
 def read_work(file: IO[bytes], scan: Volume, name: str) -> tuple[History, bool]:
     """The history, and whether it follows the image. `name` stands for the file in messages."""
     with read_archive(file, name) as work:
-        if not scan.matches(work["grid"]) or work["checksum"] != _checksum(scan):
-            raise InputError(f"{name} was made for another scan. Open it with the scan that it was drawn on.")
-        history = History()
-        history.last_handle = int(work["last_handle"])
-        for saved in work["steps"]:
-            step = Step(dict(saved["added"]), set(saved["removed"]), saved["closed"])
-            if result := saved.get("result"):
-                surface = Surface(scan, result["surface"].knots, result["surface"].coefficients)
-                step.snapshot = Snapshot(State.showing(result["mask"], surface, result["device"]))
-            history.steps.append(step)
-        return history, bool(work["follow_image"])
+        if scan.matches(work["grid"]) and work["checksum"] == _checksum(scan):
+            history = History()
+            history.steps = [_step(saved, scan) for saved in work["steps"]]
+            history.last_handle = max([int(work["last_handle"]), *(h for step in history.steps for h in step.added)])
+            return history, bool(work["follow_image"])
+    raise InputError(f"{name} was made for another scan. Open it with the scan that it was drawn on.")
+
+
+def _step(saved: dict[str, Any], scan: Volume) -> Step:
+    added = {int(handle): checked(edit, scan) for handle, edit in saved["added"]}
+    step = Step(added, set(map(int, saved["removed"])), bool(saved["closed"]))
+    if result := saved.get("result"):
+        surface = Surface(scan, result["surface"].knots, result["surface"].coefficients)
+        step.snapshot = Snapshot(State.showing(checked_mask(result["mask"], scan), surface, str(result["device"])))
+    return step
 
 
 def _checksum(scan: Volume) -> int:
