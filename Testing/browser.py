@@ -90,7 +90,7 @@ class Tab:
         shares = transform(np.linalg.inv(slice_to_ras.reshape(4, 4)), points)[..., :2] / size_mm[:2] * [1, -1] + 0.5
         return shares * [area["width"], area["height"]] + [area["x"], area["y"]]
 
-    def drag(self, pixels):
+    def drag(self, pixels, release=True):
         """The page passes on at most one move in 10 ms."""
         mouse = self.page.mouse
         for pixel in (pixels[0] + 1, pixels[0]):
@@ -101,7 +101,8 @@ class Tab:
             self.page.wait_for_timeout(20)
             mouse.move(*pixel)
         self.page.wait_for_timeout(40)
-        mouse.up()
+        if release:
+            mouse.up()
 
     def draw(self, name, points):
         self.drag(self.pixels(name, points))

@@ -22,12 +22,12 @@ def test_the_demo_runs_when_installed_outside_the_checkout(source, tmp_path, a_p
         shutil.copy(ROOT / name, copy)
     if source == "wheel":
         run(*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, copy)
-        requirement = next(tmp_path.glob("*.whl"))
+        requirement = ["--no-index", "--find-links", tmp_path, "nuibs-segment"]  # as in an offline install
     else:
         for command in (["init"], ["add", "."], ["commit", "-m", "Copy"]):
             run("git", "-c", "user.name=test", "-c", "user.email=test@example.org", *command, cwd=copy)
-        requirement = f"git+{copy.as_uri()}"
-    run(*pip, "install", "--no-deps", "--target", site, requirement)
+        requirement = [f"git+{copy.as_uri()}"]
+    run(*pip, "install", "--no-deps", "--target", site, *requirement)
     options = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(site)}}
     run(sys.executable, "-c", f"import NUIBSSegmentLib as l; assert l.__file__.startswith({str(site)!r})", **options)
     run(site / "bin/nuibs", "demo", "-o", "demo", **options)

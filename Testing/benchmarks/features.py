@@ -1,0 +1,198 @@
+"""Seconds for every feature through every interface, on a small and a large scan. Name scans or interfaces to pick."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from common import full_size_ct, read_case, seconds
+from scipy import ndimage
+
+from NUIBSSegmentLib import Segmenter, Volume
+from NUIBSSegmentLib.image.crop import Crop
+from NUIBSSegmentLib.scene.brush import brushed
+from NUIBSSegmentLib.surface.mesh import write_stl
+
+FEATURES = [
+    "start-up",
+    "first result",
+    "correction",
+    "drag",
+    "contour",
+    "suggestion",
+    "undo",
+    "apply",
+    "save",
+    "open",
+    "export",
+]
+
+
+class Sitting:
+    """The same inputs for each interface, on a scan that is shifted so that its middle slices cross the structure."""
+
+    def __init__(self, case, folder):
+        from support import circle
+
+        truth, spacing_mm = Crop.of_mask(case.truth), case.scan.spacing_mm
+        depth_mm = ndimage.distance_transform_edt(np.pad(truth.array, 1), spacing_mm)
+        deepest = truth.box.low - 1 + np.unravel_index(depth_mm.argmax(), depth_mm.shape)
+        box = case.scan.box.shifted(deepest - case.scan.box.shape // 2)
+        array = Crop(case.scan.box, case.scan.array).over(box, case.scan.array.min())
+        self.scan, self.folder = Volume(array, case.scan.part(box).ijk_to_ras), folder
+        self.scan.write(path := folder / "scan.nii.gz")
+        self.path, centre, radius_mm = path, case.scan.to_ras(deepest), depth_mm.max()
+        self.inside = centre + radius_mm * np.linspace([0, 0, -0.8], [0, 0, 0.8], 5)
+        self.outside = centre + radius_mm * np.linspace([0.5, -0.3, 0], [0.5, 0.3, 0], 5)
+        self.plane, self.curve = circle(centre, [0, 0, 1], 1.1 * radius_mm, 16)
+
+    def voxels(self, points):
+        return brushed(self.scan, points, 1.5, None)
+
+
+def python(*arguments):
+    subprocess.run([sys.executable, *map(str, arguments)], check=True, stdout=subprocess.DEVNULL)
+
+
+def through_the_api(sitting):
+    start = "import sys; from NUIBSSegmentLib import *; Segmenter(Volume.read(sys.argv[1])).warm_up()"
+    yield "start-up", lambda: python("-c", start, sitting.path)
+    segmenter, work = Segmenter(sitting.scan), sitting.folder / "work.nuibs"
+    segmenter.warm_up()
+    yield "first result", lambda: (segmenter.add_stroke(sitting.voxels(sitting.inside)), segmenter.update().crop)
+    yield "correction", lambda: (segmenter.add_stroke(sitting.voxels(sitting.outside), False), segmenter.update().crop)
+    knot = segmenter.update().surface.handles()[0]
+    yield "drag", lambda: (segmenter.drag(knot, knot + 3), segmenter.update().crop)
+    yield "contour", lambda: (segmenter.add_contours(sitting.plane, [sitting.curve]), segmenter.update().crop)
+    yield "suggestion", segmenter.suggest_plane
+    yield "undo", lambda: (segmenter.undo(), segmenter.update().crop)
+    yield "apply", lambda: segmenter.update().mask
+    yield "save", lambda: segmenter.save(work)
+    yield "open", lambda: Segmenter.load(work, sitting.scan).update().crop
+    yield "export", lambda: write_stl(segmenter.update().surface.to_mesh(), sitting.folder / "out.stl")
+
+
+def through_the_command_line(sitting):
+    """Each figure is a whole run: starting, reading the scan, computing and writing the mask."""
+    folder, strokes = sitting.folder, Crop.of_voxels(sitting.voxels(sitting.inside))
+    Volume(strokes.over(sitting.scan.box), sitting.scan.ijk_to_ras).write(folder / "strokes.nii.gz")
+    points = [{"position": point.tolist()} for point in sitting.curve]
+    curve = {"type": "ClosedCurve", "coordinateSystem": "RAS", "controlPoints": points}
+    (folder / "curve.mrk.json").write_text(json.dumps({"markups": [curve]}))
+    nuibs = "-m", "NUIBSSegmentLib.cli.main"
+    segment = *nuibs, "segment", sitting.path, "-o", folder / "out.nii.gz"
+    painted = *segment, "--strokes", folder / "strokes.nii.gz"
+    yield "start-up", lambda: python(*nuibs, "--help")
+    yield "first result", lambda: python(*painted)
+    yield "suggestion", lambda: python(*segment, "--contours", folder / "curve.mrk.json")
+    yield "export", lambda: python(*painted, "--mesh", folder / "out.stl")
+
+
+def through_the_scene(sitting):
+    import slicer
+    from stage import Stage, positions
+    from trame_slicer.core import SlicerApp
+    from vtkmodules.vtkCommonCore import vtkObject
+
+    from NUIBSSegmentLib.scene.surfaces import restore_surfaces
+
+    vtkObject.GlobalWarningDisplayOff()
+    app, path = SlicerApp(), str(sitting.folder / "scene.mrb")
+    stage = Stage(app.scene, sitting.scan)
+    yield "start-up", lambda: stage.logic().segmenter.warm_up()
+    logic = stage.logic()
+    yield "first result", lambda: (logic.add_stroke(sitting.inside, 1.5), logic.update().crop)
+    yield "correction", lambda: (logic.add_stroke(sitting.outside, 1.5, False), logic.update().crop)
+    knot = positions(logic.show_knots())[0]
+    yield "drag", lambda: logic.move_knot(0, knot + 3)
+    logic.hide_knots()
+    yield "contour", lambda: (logic.add_contours(sitting.plane, [sitting.curve]), logic.update().crop)
+    yield "suggestion", logic.suggest_plane
+    yield "undo", lambda: (logic.undo(), logic.update().crop)
+    yield "apply", logic.apply
+    export = slicer.vtkSlicerSegmentationsModuleLogic.ExportSegmentsClosedSurfaceRepresentationToFiles
+    yield "export", lambda: export(str(sitting.folder), stage.segmentation, None, "STL")
+    yield "save", lambda: app.scene.WriteToMRB(path)
+    yield "open", lambda: (app.scene.ReadFromMRB(path, True), restore_surfaces(app.scene))
+    app.scene.Clear(1)
+
+
+def through_the_browser(sitting):
+    """From the mouse's release, or the click, until the page's text has changed. The views are drawn in software."""
+    from browser import Tab, chromium, expect, running_app
+
+    from NUIBSSegmentLib.scene.logic import KNOT_COLOUR
+
+    with chromium() as browser:
+
+        def start():
+            with running_app(sitting.path) as (address, _), browser.new_page() as page:
+                page.goto(address)
+                expect(page.locator("#summary")).to_contain_text("computes on")
+
+        yield "start-up", start
+        with running_app(sitting.path) as (address, _):
+            tab = Tab(browser, address, sitting.folder)
+
+            def changed_by(action):
+                with tab.changing_the_preview():
+                    action()
+
+            def release():
+                changed_by(tab.page.mouse.up)
+
+            def click_until(label, settled):
+                tab.button(label).click()
+                tab.page.wait_for_function(settled)
+
+            for feature, tool, pixels in (
+                ("first result", "Inside", lambda: tab.pixels("Green", sitting.inside)),
+                ("correction", "Outside", lambda: tab.pixels("Red", sitting.outside)),
+                ("drag", "Knots", lambda: tab.spots("Red", KNOT_COLOUR)[0] + np.linspace([0, 0], [0, -12], 4)),
+                ("contour", "Trace", lambda: tab.pixels("Red", sitting.curve)),
+            ):
+                tab.button(tool).click()
+                tab.page.wait_for_timeout(1500)
+                tab.drag(pixels(), release=False)
+                tab.page.wait_for_timeout(1500)
+                yield feature, release
+            tab.page.wait_for_timeout(1500)
+            turned = "[...document.querySelectorAll('button')].some(b => b.innerText == 'Restore view' && !b.disabled)"
+            yield "suggestion", lambda: click_until("Next plane", turned)
+            for feature, label in (("undo", "Undo input"), ("apply", "Apply")):
+                tab.page.wait_for_timeout(1500)
+                yield feature, lambda label=label: changed_by(tab.button(label).click)
+            tab.page.wait_for_timeout(1500)
+            yield "export", lambda: tab.save("mesh")
+            yield "save", lambda: tab.save("scene")
+            summary = tab.summary.inner_text().split(" · ")[0]
+            tab.button("Remove").click()
+            expect(tab.summary).not_to_contain_text(summary)
+            yield "open", lambda: (tab.open(sitting.folder / "scene.mrb"), expect(tab.summary).to_contain_text(summary))
+
+
+SCANS = {"small": lambda: read_case("sarcoma_ct/STS_004"), "large": full_size_ct}
+INTERFACES = {
+    "api": through_the_api,
+    "cli": through_the_command_line,
+    "scene": through_the_scene,
+    "browser": through_the_browser,
+}
+
+
+def main(wanted):
+    print("| Scan | Interface |", " | ".join(FEATURES), "|")
+    for size in [name for name in SCANS if name in wanted] or SCANS:
+        with tempfile.TemporaryDirectory() as folder:
+            os.environ["XDG_STATE_HOME"] = folder
+            sitting = Sitting(SCANS[size](), Path(folder))
+            for name in [name for name in INTERFACES if name in wanted] or INTERFACES:
+                times = {feature: f"{seconds(action):.2f}" for feature, action in INTERFACES[name](sitting)}
+                print(f"| {size} | {name} |", " | ".join(times.get(key, "") for key in FEATURES), "|", flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,58 @@
+"""What users have stored must open whole in every later release. These fixtures are never written again."""
+
+import numpy as np
+import torch
+from stage import positions
+from support import ROOT, run_python
+
+from NUIBSSegmentLib import Segmenter, Volume
+from NUIBSSegmentLib.cascade.weights import load_network
+from NUIBSSegmentLib.scene import SegmentLogic
+from NUIBSSegmentLib.scene.mrml import CLOSED_SURFACE
+from NUIBSSegmentLib.scene.surfaces import restore_surfaces
+
+VERSION_1 = ROOT / "Testing/fixtures/version-1"
+
+
+def kinds(inputs):
+    return [type(edit).__name__ for edit in inputs.values()]
+
+
+def test_saved_work_of_version_1():
+    segmenter = Segmenter.load(VERSION_1 / "work.nuibs", Volume.read(VERSION_1 / "scan.nrrd"))
+    assert kinds(segmenter.inputs) == ["Start", "Limit", "Stroke", "Stroke", "Contours", "Smooth", "Drag"]
+    assert np.array_equal(segmenter.update().mask, Volume.read(VERSION_1 / "work-mask.nrrd").array)
+    segmenter.undo()
+    assert segmenter.update().mask[8, 16, 11:23].all()
+
+
+def test_a_scene_of_version_1(a_scene):
+    assert a_scene.ReadFromMRB(str(VERSION_1 / "scene.mrb"), True)
+    restore_surfaces(a_scene)
+    volume, segmentation = map(a_scene.GetFirstNodeByName, ("Scan", "Segmentation"))
+    logic = SegmentLogic(volume, segmentation, "A")
+    assert kinds(logic.inputs) == ["Stroke", "Stroke", "Contours"]
+    assert logic.work.has_changes and logic.update().mask.sum() == 1797
+    assert segmentation.GetSegmentation().GetSegmentRepresentation("A", CLOSED_SURFACE).GetNumberOfPoints() > 0
+    logic.cancel()
+    assert logic.update().mask.sum() == 1482 and len(positions(logic.show_knots())) > 10
+
+
+def test_a_scene_opens_with_its_segments_in_a_slicer_without_the_extension():
+    code = """
+import os, sys
+from trame_slicer.core import SlicerApp
+from vtkmodules.util.numpy_support import vtk_to_numpy
+app = SlicerApp()
+opened = app.scene.ReadFromMRB(sys.argv[1], True)
+labelmap = app.scene.GetFirstNodeByName("Segmentation").GetBinaryLabelmapInternalRepresentation("A")
+print(opened, vtk_to_numpy(labelmap.GetPointData().GetScalars()).sum(), "NUIBSSegmentLib" in sys.modules, flush=True)
+os._exit(0)
+"""
+    assert run_python(code, VERSION_1 / "scene.mrb").endswith("True 1482 False")
+
+
+def test_a_model_of_version_1():
+    """Its weights are a pattern that compresses well, not a trained model's."""
+    for weight in load_network(VERSION_1 / "model.npz").parameters():
+        assert torch.equal(weight.flatten(), (torch.arange(weight.numel()) % 7 - 3) / 1024)
