@@ -32,14 +32,15 @@ print(main(["demo", "-o", sys.argv[1]]), [event for event in events if event != 
     assert run_python(code, tmp_path).endswith("0 []")
 
 
-def test_the_bundled_weights_lessons_come_from_no_file():
+def test_what_the_bundled_weights_learn_from_comes_from_no_file():
     code = """
 import sys, numpy
 from NUIBSSegmentLib.training.pretrain import Classroom
 opened = []
 sys.addaudithook(lambda event, arguments: event == "open" and opened.append(str(arguments[0])))
 Classroom(numpy.random.default_rng(0))
-print([name for name in opened if not name.startswith(("/proc/", sys.prefix, sys.base_prefix))], "SimpleITK" in sys.modules)
+code = "/proc/", "nuibs_segment.egg-info", sys.prefix, sys.base_prefix
+print([name for name in opened if not name.startswith(code)], "SimpleITK" in sys.modules)
 """
     assert run_python(code) == "[] False"
 

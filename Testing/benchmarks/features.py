@@ -48,6 +48,7 @@ class Sitting:
         self.inside = centre + radius_mm * np.linspace([0, 0, -0.8], [0, 0, 0.8], 5)
         self.outside = centre + radius_mm * np.linspace([0.5, -0.3, 0], [0.5, 0.3, 0], 5)
         self.plane, self.curve = circle(centre, [0, 0, 1], 1.1 * radius_mm, 16)
+        self.second = circle(centre, [0, 1, 0], 1.1 * radius_mm, 16)  # with one plane, a suggestion is trivial
 
     def voxels(self, points):
         return brushed(self.scan, points, 1.5, None)
@@ -67,6 +68,8 @@ def through_the_api(sitting):
     knot = segmenter.update().surface.handles()[0]
     yield "drag", lambda: (segmenter.drag(knot, knot + 3), segmenter.update().crop)
     yield "contour", lambda: (segmenter.add_contours(sitting.plane, [sitting.curve]), segmenter.update().crop)
+    segmenter.add_contours(sitting.second[0], sitting.second[1:])
+    segmenter.update()
     yield "suggestion", segmenter.suggest_plane
     yield "undo", lambda: (segmenter.undo(), segmenter.update().crop)
     yield "apply", lambda: segmenter.update().mask
@@ -79,9 +82,9 @@ def through_the_command_line(sitting):
     """Each figure is a whole run: starting, reading the scan, computing and writing the mask."""
     folder, strokes = sitting.folder, Crop.of_voxels(sitting.voxels(sitting.inside))
     Volume(strokes.over(sitting.scan.box), sitting.scan.ijk_to_ras).write(folder / "strokes.nii.gz")
-    points = [{"position": point.tolist()} for point in sitting.curve]
-    curve = {"type": "ClosedCurve", "coordinateSystem": "RAS", "controlPoints": points}
-    (folder / "curve.mrk.json").write_text(json.dumps({"markups": [curve]}))
+    points = [[{"position": point.tolist()} for point in curve] for curve in (sitting.curve, sitting.second[1])]
+    curves = [{"type": "ClosedCurve", "coordinateSystem": "RAS", "controlPoints": part} for part in points]
+    (folder / "curve.mrk.json").write_text(json.dumps({"markups": curves}))
     nuibs = "-m", "NUIBSSegmentLib.cli.main"
     segment = *nuibs, "segment", sitting.path, "-o", folder / "out.nii.gz"
     painted = *segment, "--strokes", folder / "strokes.nii.gz"
@@ -110,6 +113,8 @@ def through_the_scene(sitting):
     yield "drag", lambda: logic.move_knot(0, knot + 3)
     logic.hide_knots()
     yield "contour", lambda: (logic.add_contours(sitting.plane, [sitting.curve]), logic.update().crop)
+    logic.add_contours(sitting.second[0], sitting.second[1:])
+    logic.update()
     yield "suggestion", logic.suggest_plane
     yield "undo", lambda: (logic.undo(), logic.update().crop)
     yield "apply", logic.apply
@@ -159,6 +164,7 @@ def through_the_browser(sitting):
                 tab.drag(pixels(), release=False)
                 tab.page.wait_for_timeout(1500)
                 yield feature, release
+            changed_by(lambda: tab.draw("Green", sitting.second[1]))
             tab.page.wait_for_timeout(1500)
             turned = "[...document.querySelectorAll('button')].some(b => b.innerText == 'Restore view' && !b.disabled)"
             yield "suggestion", lambda: click_until("Next plane", turned)
