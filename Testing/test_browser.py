@@ -2,6 +2,7 @@
 
 import http.client
 import re
+import zipfile
 from urllib.parse import urlsplit
 
 import numpy as np
@@ -137,10 +138,13 @@ def test_files_and_segments(a_browser, tmp_path):
         names = tab.page.get_by_label("Segment name")
         names.nth(1).fill(name := "<b>{{ 1 + 1 }}</b> & Niere")
         names.nth(1).blur()
-        for ending in ("mrb", "nii.gz"):
-            (tmp_path / f"bad.{ending}").write_text("not a scan")
-            tab.open(tmp_path / f"bad.{ending}")
-            expect(tab.message).to_contain_text(re.compile(rf"(^| )bad\.{ending}"))
+        for bad in ("bad.mrb", "bad.nii.gz"):
+            (tmp_path / bad).write_text("not a scan")
+        with zipfile.ZipFile(tmp_path / "scanless.mrb", "w") as bundle:
+            bundle.writestr("scene/scene.mrml", "<MRML></MRML>")
+        for bad in ("bad.mrb", "scanless.mrb", "bad.nii.gz"):
+            tab.open(tmp_path / bad)
+            expect(tab.message).to_contain_text(re.compile(rf"(^| ){bad}"))
         tab.page.reload()
         expect(names.nth(1)).to_have_value(name)
         tab.button("Remove").click()

@@ -33,31 +33,42 @@ def correct(
     box = frame(stroke.grown(reach_mm / scan.spacing_mm), scan.spacing_mm, scan.shape, zoom_out=1, roundness=0.7)
     for zoom in range(MOST_ZOOMS):
         progress("Correcting")
-        window, before = Window(box), surface.sample(box.axes())
-        inputs = Inputs(scan.array, window, marks, latest, np.sign(window.pick(before)))
-        field = marks.imposed(Crop(box, window.to_voxels(to_field(classifier.classify(inputs, True, latest)))))
-        change = np.zeros(box.shape, bool)
-        for voxels, side in zip(latest, (1, -1), strict=True):
-            if len(voxels):
-                flipped = (side * field > 0) & (side * before <= 0)
-                flipped[tuple((voxels - box.low).T)] = True
-                change |= parts_at(flipped, voxels - box.low)
-        ends = contacts(Crop(box, change), scan.box)
+        window = Window(box)
+        before, all_samples = surface.sample(window.axes()), Box.of_shape(window.shape)
+        logits = classifier.classify(Inputs(scan.array, window, marks, latest, np.sign(before)), True, latest)
+        field = Marks(*map(window.samples_at, marks)).imposed(Crop(all_samples, to_field(logits)))
+        added, removed = (
+            _flipped_at(side * field > 0, side * before > 0, window.samples_at(voxels))
+            for voxels, side in zip(latest, (1, -1), strict=True)
+        )
+        ends = contacts(window.spread(added | removed), box, scan.box)
         if not ends or zoom == MOST_ZOOMS - 1:
             break
         box = widened(box, ends, reach_mm * 2**zoom, scan)
     margin = np.maximum(1, MARGIN_VOXELS * scan.spacing_mm.min() / scan.spacing_mm)
-    reach = dilate(change, margin)
-    field = np.where(reach & (change | ((field > 0) == (before > 0))), field, before)
     if len(latest.outside):
-        islands = dilate(_islands(Crop(box, field > 0), reach, marks, scan), 1)
+        mask = (before > 0) & ~removed | added
+        islands = dilate(_islands(window, mask, dilate(removed, np.ceil(margin / window.step)), marks, scan), 1)
         field[islands] = -1
-        reach |= dilate(islands, margin)
-    return Crop(box, field), reach
+        removed |= islands
+
+    part = window.spread(added | removed).box.grown(margin + window.step - 1) & box
+    field, before = marks.imposed(Crop(part, window.to_voxels(field, part))), surface.sample(part.axes())
+    added, removed = (dilate(window.spread(change).over(part), window.step - 1) for change in (added, removed))
+    inside, reach = field > 0, dilate(added | removed, margin)
+    allowed = reach & ((inside == (before > 0)) | inside & added | ~inside & removed)
+    return Crop(part, np.where(allowed, field, before)), reach
 
 
-def _islands(mask: Crop, reach: np.ndarray, marks: Marks, scan: Volume) -> np.ndarray:
+def _flipped_at(now: np.ndarray, before: np.ndarray, painted: np.ndarray) -> np.ndarray:
+    """What has come onto the stroke's side, as far as it is connected to the stroke."""
+    flipped = now & ~before if len(painted) else np.zeros_like(now)
+    flipped[tuple(painted.T)] = True
+    return parts_at(flipped, painted)
+
+
+def _islands(window: Window, mask: np.ndarray, cut: np.ndarray, marks: Marks, scan: Volume) -> np.ndarray:
     """The small parts that a cut has left behind, if no stroke touches them and the window shows them whole."""
-    anchors = np.vstack([marks.inside[mask.box.holds(marks.inside)], *contacts(mask, scan.box, least_share=0)])
-    loose = mask.array & ~parts_at(mask.array, anchors - mask.box.low, ISLAND_SHARE)
-    return parts_at(loose, np.argwhere(loose & reach)) if loose.any() else loose
+    anchors = np.vstack([marks.inside, *contacts(window.spread(mask), window.box, scan.box, least_share=0)])
+    loose = mask & ~parts_at(mask, window.samples_at(anchors), ISLAND_SHARE)
+    return parts_at(loose, np.argwhere(loose & cut))

@@ -38,17 +38,18 @@ def to_field(logits: np.ndarray) -> np.ndarray:
     return np.tanh(logits / 4)
 
 
-def contacts(part: Crop, scan: Box, least_share: float = CONTACT_SHARE) -> list[np.ndarray]:
-    """For each face of the crop that a mask reaches, short of the scan's own faces, the (n, 3) voxels there."""
+def contacts(part: Crop, window: Box, scan: Box, least_share: float = CONTACT_SHARE) -> list[np.ndarray]:
+    """For each face of the window that a mask reaches, short of the scan's own faces, the (n, 3) voxels there."""
     found = []
-    for axis in range(3):
-        areas = np.count_nonzero(part.array, axis=tuple({0, 1, 2} - {axis}))
+    for axis in range(3) if not part.box.is_empty else ():
         for index, is_open in (
-            (0, part.box.low[axis] > scan.low[axis]),
-            (len(areas) - 1, part.box.high[axis] < scan.high[axis]),
+            (0, part.box.low[axis] == window.low[axis] > scan.low[axis]),
+            (part.box.shape[axis] - 1, part.box.high[axis] == window.high[axis] < scan.high[axis]),
         ):
-            if is_open and areas[index] and areas[index] > least_share * np.median(areas[areas > 0]):
-                found.append(np.insert(np.argwhere(part.array.take(index, axis)), axis, index, 1) + part.box.low)
+            if is_open and len(face := np.argwhere(part.array.take(index, axis))):
+                areas = np.count_nonzero(part.array, axis=tuple({0, 1, 2} - {axis}))
+                if len(face) > least_share * np.median(areas[areas > 0]):
+                    found.append(np.insert(face, axis, index, 1) + part.box.low)
     return found
 
 
@@ -68,19 +69,19 @@ class Search:
     def run(self) -> Crop:
         """The structure's field, on a box around it."""
         scan = self.scan
-        found = self._look(frame_strokes(scan.array, self.marks, scan.spacing_mm), self.marks, refine=False)
+        found, ends = self._look(frame_strokes(scan.array, self.marks, scan.spacing_mm), self.marks, refine=False)
         for zoom in range(MOST_ZOOMS):
-            content = found.trimmed().box | Box.around(self.marks.inside)
+            content = found.box | Box.around(self.marks.inside)
             box = frame(content, scan.spacing_mm, scan.shape, zoom_out=1.25, roundness=0.5)
-            box = widened(box, contacts(found, scan.box), 0.5 * (content.shape * scan.spacing_mm).max(), scan)
-            radius = radius_mm(found.array, scan.spacing_mm)
+            box = widened(box, ends, 0.5 * (content.shape * scan.spacing_mm).max(), scan)
+            radius = radius_mm(found.over(found.box.grown(1) & scan.box), scan.spacing_mm)
             if zoom and radius < THINNEST_CELLS * (box.shape * scan.spacing_mm / CUBE).max():
-                self.follow(contacts(found, scan.box), radius)
+                self.follow(ends, radius)
                 break
-            found = self._look(box, NO_MARKS, refine=True)
-            if not contacts(found, scan.box):
+            found, ends = self._look(box, NO_MARKS, refine=True)
+            if not ends:
                 break
-        box = self._structure(self.field).trimmed().box.grown(4) & scan.box
+        box = self._structure(self.field).box.grown(4) & scan.box
         field = self.field.over(box)
         field[field == 0] = -1
         return Crop(box, without_islands(field, self.marks.inside - box.low, ISLAND_SHARE))
@@ -98,39 +99,38 @@ class Search:
             end = end[box.holds(end)]
             seeds = end[self.field.at(end) >= np.median(self.field.at(end))]
             marks = Marks.join([self.marks, Marks(seeds, NO_VOXELS)])
-            known, seen = self.field.over(box), self._classify(tile, marks, NO_MARKS, refine=True)[box.within(tile)]
+            known, seen = self.field.over(box), self._classify(tile, box, marks, NO_MARKS, refine=True)
             field = np.where(known == 0, seen, known)
             tube = parts_at(field > 0, end - box.low)
             self._paste(Crop(box, np.where(dilate(tube, 3) | (known != 0), field, np.float32(-1))))
             fresh = Crop(box, tube & (known == 0))
             if np.count_nonzero(fresh.array) < 0.2 * tube.size:  # any more is no tube, but a leak
-                ends += contacts(fresh, scan.box)
+                ends += contacts(fresh, box, scan.box)
 
     def _still_open(self, end: np.ndarray) -> np.ndarray:
         neighbours = np.clip(end[:, None] + FACE_NEIGHBOURS, 0, self.scan.box.high - 1)
         return end[(self.field.at(neighbours.reshape(-1, 3)) == 0).reshape(-1, 6).any(1)]
 
-    def _look(self, box: Box, latest: Marks, refine: bool) -> Crop:
+    def _look(self, box: Box, latest: Marks, refine: bool) -> tuple[Crop, list[np.ndarray]]:
+        """The structure within the box, and where it leaves the box."""
         wider = box.grown(RIM_SHARE * box.shape) & self.scan.box
-        field = Crop(box, self._classify(wider, self.marks, latest, refine)[box.within(wider)])
+        field = Crop(box, self._classify(wider, box, self.marks, latest, refine))
         found = self._structure(field)
         self._paste(field)
-        return found
+        return found, contacts(found, box, self.scan.box)
 
-    def _classify(self, box: Box, marks: Marks, latest: Marks, refine: bool) -> np.ndarray:
+    def _classify(self, seen: Box, box: Box, marks: Marks, latest: Marks, refine: bool) -> np.ndarray:
         self.progress("Classifying")
-        window = Window(box)
-        previous = np.sign(window.pick(self.field.over(box)))
+        window = Window(seen)
+        previous = np.sign(window.pick(self.field))
         logits = self.classifier.classify(Inputs(self.scan.array, window, marks, latest, previous), refine)
-        field = window.to_voxels(to_field(logits))
+        field = window.to_voxels(to_field(logits), box)
         field[field == 0] = -1e-6
         return marks.imposed(Crop(box, field))
 
     def _structure(self, field: Crop) -> Crop:
-        inside = self.marks.inside[field.box.holds(self.marks.inside)]
         mask = Crop(field.box, field.array > 0).trimmed()
-        parts = Crop(mask.box, parts_at(mask.array, inside[mask.box.holds(inside)] - mask.box.low, ISLAND_SHARE))
-        return Crop(field.box, parts.over(field.box))
+        return Crop(mask.box, parts_at(mask.array, self.marks.inside - mask.box.low, ISLAND_SHARE)).trimmed()
 
     def _paste(self, field: Crop) -> None:
         box = self.field.box | field.box

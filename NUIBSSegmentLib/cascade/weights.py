@@ -26,7 +26,7 @@ def save_network(network: Network, path: str | os.PathLike[str]) -> None:
 
 
 def load_network(path: str | os.PathLike[str]) -> Network:
-    with torch.device("meta"):  # no random weights are drawn, so the caller's torch seed is left alone
+    with torch.random.fork_rng(devices=[]):  # the caller's seed is left alone
         network = Network()
     try:
         with open(path, "rb") as file:

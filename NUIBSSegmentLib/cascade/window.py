@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..image.box import FACE_NEIGHBOURS, Box
+from ..image.crop import Crop
 from ..image.intensities import cleaned
 from ..image.separable import contract, resample
 from .marks import Marks
@@ -35,17 +36,29 @@ class Window:
         """The scan's indices at the samples."""
         return [np.arange(side.start, side.stop, side.step) for side in self.slices]
 
-    def pick(self, values: np.ndarray) -> np.ndarray:
-        """The samples of an array that covers the box."""
-        return values[tuple(slice(None, None, step) for step in self.step)]
+    def pick(self, field: Crop) -> np.ndarray:
+        """A field's values at the samples, and 0 beyond its box."""
+        held = Box(*(-((self.box.low - corner) // self.step) for corner in (field.box.low, field.box.high)))
+        first = self.box.low + held.low * self.step - field.box.low
+        return Crop(held, field.array[tuple(map(slice, first, field.box.shape, self.step))]).over(
+            Box.of_shape(self.shape)
+        )
 
-    def to_voxels(self, values: np.ndarray) -> np.ndarray:
-        """Values on the samples, interpolated to every voxel of the box."""
+    def spread(self, mask: np.ndarray) -> Crop:
+        """The voxels that the true samples stand for, within their bounding box."""
+        tight, voxels = Crop.of_mask(mask)
+        for axis, step in enumerate(self.step):
+            voxels = voxels.repeat(step, axis)
+        box = Box(tight.low * self.step, tight.high * self.step).shifted(self.box.low)
+        return Crop(box & self.box, voxels[(box & self.box).within(box)])
+
+    def to_voxels(self, values: np.ndarray, part: Box) -> np.ndarray:
+        """Values on the samples, interpolated to every voxel of a part of the box."""
         if (self.step == 1).all():
-            return values
+            return values[part.within(self.box)]
         matrices = [
             np.maximum(0, 1 - np.abs(np.minimum(voxels, samples[-1])[:, None] - samples) / step).astype(np.float32)
-            for voxels, samples, step in zip(self.box.axes(), self.axes(), self.step, strict=True)
+            for voxels, samples, step in zip(part.axes(), self.axes(), self.step, strict=True)
         ]
         return contract(values, matrices)
 

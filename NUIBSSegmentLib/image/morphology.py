@@ -6,6 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
+from .box import Box
+from .crop import Crop
+
 
 def dilate(mask: np.ndarray, radii_voxels: ArrayLike) -> np.ndarray:
     """Dilation by a box."""
@@ -38,13 +41,14 @@ def near_distance_mm(mask: np.ndarray, spacing_mm: np.ndarray, limit_mm: float) 
 
 def parts_at(mask: np.ndarray, voxels: np.ndarray, or_as_large_as: float = np.inf) -> np.ndarray:
     """The connected parts that hold one of the (n, 3) voxels, and those of at least that share of the largest."""
-    labels, count = ndimage.label(mask)
-    inside = labels[mask]
+    box = Box.of_mask(mask)
+    labels, count = ndimage.label(tight := mask[box.slices])
+    inside = labels[tight]
     sizes = np.bincount(inside, minlength=count + 1)
     keep = sizes >= or_as_large_as * max(1, sizes.max())
-    keep[labels[tuple(voxels.T)]] = True
+    keep[Crop(box, labels).at(voxels)] = True
     parts = np.zeros_like(mask)
-    parts[mask] = keep[inside]
+    parts[box.slices][tight] = keep[inside]
     return parts
 
 

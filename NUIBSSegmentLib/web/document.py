@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import colorsys
+import io
 import tempfile
 import zipfile
 from pathlib import Path
@@ -13,6 +14,7 @@ import slicer
 from trame_slicer.core import SlicerApp
 
 from ..errors import InputError
+from ..image.npz import DAMAGE
 from ..image.phantom import make_phantom
 from ..image.reading import read_scan
 from ..image.volume import Volume
@@ -23,6 +25,7 @@ from ..scene.surfaces import restore_surfaces
 from ..surface.mesh import write_stl
 
 FILE_NAMES = {"scene": "scene.mrb", "segmentation": "segmentation.seg.nrrd", "mesh": "segment.stl"}
+MOST_SCENE_BYTES = 2**35
 
 
 class Document:
@@ -52,11 +55,12 @@ class Document:
     def is_saved(self) -> bool:
         return self.stamp() == self._saved_at
 
-    def open(self, source: Path | Volume | None) -> None:
+    def open(self, source: Path | Volume | bytes | None) -> None:
         """A scan, a DICOM folder or a scene replaces the present one, unless it cannot be read. None is a phantom."""
-        if isinstance(source, Path) and source.suffix.lower() == ".mrb":
+        if isinstance(source, bytes):
             self._open_scene(source)
-            self.origin = source.read_bytes()
+        elif isinstance(source, Path) and source.suffix.lower() == ".mrb" and source.is_file():
+            self._open_scene(source.read_bytes(), source.name)
         else:
             scan = read_scan(source) if isinstance(source, Path) else source or make_phantom().scan
             self.scene.Clear(0)
@@ -150,22 +154,28 @@ class Document:
         if ids and self.editor_node.GetSelectedSegmentID() not in ids:
             self.editor_node.SetSelectedSegmentID(ids[0])
 
-    def _open_scene(self, path: Path) -> None:
-        try:
-            with zipfile.ZipFile(path) as bundle:
-                whole = not bundle.testzip() and any(name.endswith(".mrml") for name in bundle.namelist())
-        except (OSError, zipfile.BadZipFile):
-            whole = False
-        trial = slicer.vtkMRMLScene()
-        if not whole:
-            raise InputError(f"{path.name} is missing, damaged or not a Slicer scene. Open another copy.")
-        self.scene.CopyRegisteredNodesToScene(trial)
-        if not _import(path, trial) or not _scans(trial):
-            raise InputError(f"{path.name} holds no scan that can be read. Open a scene with a CT or MR volume.")
-        trial.Clear(1)
-        self.scene.Clear(0)
-        _import(path, self.scene)
+    def _open_scene(self, content: bytes, name: str = "The scene") -> None:
+        """Slicer can tell whether a scene holds a scan only by loading it. If it does not, the work comes back."""
+        with tempfile.TemporaryDirectory() as folder:
+            try:
+                with zipfile.ZipFile(io.BytesIO(content)) as bundle:
+                    if sum(entry.file_size for entry in bundle.infolist()) > MOST_SCENE_BYTES:
+                        raise ValueError("too large")
+                    bundle.extractall(folder)
+                description = sorted(Path(folder).rglob("*.mrml"))[0]
+            except DAMAGE as error:
+                raise InputError(f"{name} is damaged or is not a Slicer scene. Open another copy.") from error
+            earlier = (self.origin, self.changes()) if self.segmentation_node else None
+            self.scene.Clear(0)
+            self.scene.SetURL(str(description))
+            self.scene.SetRootDirectory(str(description.parent))
+            if not self.scene.Import(None) or not _scans(self.scene):
+                if earlier:
+                    self.open(earlier[0])
+                    self.restore(earlier[1])
+                raise InputError(f"{name} holds no scan that can be read. Open a scene with a CT or MR volume.")
         restore_surfaces(self.scene)
+        self.origin = content
 
     def _write_scene(self, path: str) -> bool:
         written = bool(self.scene.WriteToMRB(path))
@@ -196,12 +206,3 @@ class Document:
 def _scans(scene: Any) -> list[Node]:
     nodes = nodes_of(scene, "vtkMRMLScalarVolumeNode")
     return [node for node in nodes if node.GetImageData() and not node.IsA("vtkMRMLLabelMapVolumeNode")]
-
-
-def _import(path: Path, scene: Any) -> bool:
-    with tempfile.TemporaryDirectory() as folder, zipfile.ZipFile(path) as bundle:
-        bundle.extractall(folder)
-        description = next(Path(folder).rglob("*.mrml"))
-        scene.SetURL(str(description))
-        scene.SetRootDirectory(str(description.parent))
-        return bool(scene.Import(None))

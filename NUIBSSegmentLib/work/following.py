@@ -30,7 +30,7 @@ def follow_image(classifier: Classifier, scan: Volume, shape: Shape, progress: P
     axes, depths_mm = shape.lattice
     unseen_mm = distance_to_planes_mm(scan, axes, shape.traces)
     geometry = resample(geometric_logits(depths_mm, unseen_mm, scan.spacing_mm.min()), shape.box.shape)
-    field = to_field(window.to_voxels(logits) + GEOMETRY_WEIGHT * geometry[box.within(shape.box)])
+    field = to_field(window.to_voxels(logits, box) + GEOMETRY_WEIGHT * geometry[box.within(shape.box)])
     outline = np.vstack([trace.outline + scan.spacing_mm.min() * trace.inward for trace in shape.traces])
     anchors = np.vstack([marks.inside, scan.nearest_voxels(outline)])
     return Crop(box, without_islands(field, anchors[box.holds(anchors)] - box.low))
