@@ -13,6 +13,8 @@ from NUIBSSegmentLib.cascade.geodesic import geodesic_distances
 from NUIBSSegmentLib.cascade.network import CONTEXT_CHANNELS, VOXEL_CHANNELS
 from NUIBSSegmentLib.cascade.stages import Stages
 from NUIBSSegmentLib.cascade.tuning import fine_tune
+from NUIBSSegmentLib.cascade.window import Window
+from NUIBSSegmentLib.image.box import Box
 
 
 @pytest.fixture(scope="module")
@@ -99,6 +101,13 @@ def test_the_region_grows_to_hold_a_large_structure():
     segmenter = Segmenter(scan_of(truth))
     segmenter.add_stroke(line((55, 55, 50), (55, 55, 60)))
     assert dice(segmenter.update().mask, truth) > 0.97
+
+
+@pytest.mark.parametrize("side", [5, 24, 43, 47, 48, 49, 100, 300])
+def test_one_painted_voxel_fills_a_cell_of_any_window(side):
+    window = Window(Box.of_shape((side, side, side)))
+    for voxel in np.random.default_rng(0).integers(side, size=(20, 1, 3)):
+        assert window.stamp(window.samples_at(voxel)).max() == 1
 
 
 def test_a_winding_vessel_is_followed_through_600_slices():

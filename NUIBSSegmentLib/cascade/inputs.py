@@ -15,6 +15,8 @@ from .network import PATCH_OFFSETS, interpolate
 from .window import CUBE, Window
 
 PATCH_REACH = int(np.max(PATCH_OFFSETS))
+FEW_SAMPLES = 20
+"""A smaller stroke shows too little of the noise, so its neighbours count too."""
 
 
 class Inputs:
@@ -35,7 +37,8 @@ class Inputs:
         samples = cleaned(image[window.slices])
         sparse = tuple(slice(None, None, max(1, side // 20)) for side in window.shape)
         everywhere, known = samples[sparse].ravel(), previous[sparse].ravel()
-        foreground = _blend(samples[tuple(inside.T)], everywhere[known > 0])
+        typical = inside if len(inside) >= FEW_SAMPLES else np.vstack([inside, window.beside(inside)])
+        foreground = _blend(samples[tuple(typical.T)], everywhere[known > 0])
         background = _blend(samples[tuple(outside.T)], everywhere[known <= 0] if (known <= 0).any() else everywhere)
         centre, narrow, wide = _levels(foreground if len(foreground) else everywhere, everywhere)
 

@@ -16,7 +16,7 @@ CUBE = (48, 48, 48)
 MOST_SAMPLES_AN_AXIS = 144
 SMALLEST_SIDE_VOXELS = 24
 MOST_STEPS_BACK = 6
-MOSTLY_ALIKE = 0.6
+MOSTLY_ALIKE = 0.5
 
 
 class Window:
@@ -67,12 +67,18 @@ class Window:
         inside = voxels[self.box.holds(voxels)]
         return np.minimum((inside - self.box.low + self.step // 2) // self.step, self.shape - 1)
 
+    def beside(self, samples: np.ndarray) -> np.ndarray:
+        return np.clip(samples[:, None] + FACE_NEIGHBOURS, 0, self.shape - 1).reshape(-1, 3)
+
     def stamp(self, samples: np.ndarray) -> np.ndarray:
         """A cube that is 1 in each cell that one of the (n, 3) samples covers, however thin the stroke."""
         cells = np.minimum(self.shape, CUBE)
         marks = np.zeros(cells, np.float32)
         marks[tuple(((samples + 0.5) * cells / self.shape).astype(int).T)] = 1
-        return np.minimum(1.5 * resample(marks, CUBE), 1)
+        nearest = [
+            ((np.arange(side) + 0.5) * count / side).astype(int) for side, count in zip(CUBE, cells, strict=True)
+        ]
+        return np.clip(1.5 * resample(marks, CUBE), marks[np.ix_(*nearest)], 1)
 
 
 def frame(content: Box, spacing_mm: np.ndarray, scan_shape: Sequence[int], zoom_out: float, roundness: float) -> Box:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import os
+import re
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +15,7 @@ from .limits import check_size
 
 IMAGE_TYPE, SOP_CLASS, MODALITY, DESCRIPTION = "0008|0008", "0008|0016", "0008|0060", "0008|103e"
 POSITION, ORIENTATION, INTERCEPT, SLOPE = "0020|0032", "0020|0037", "0028|1052", "0028|1053"
+BITS, PIXEL_DATA = "0028|0100", rb"\xe0\x7f\x10\0(O[BW]\0\0)?"
 NOT_SCANS = {"SEG", "RTDOSE", "RTIMAGE"}
 
 
@@ -32,6 +35,13 @@ class Series:
         with path.open("rb") as file:
             start = file.read(256)
         return start[128:132] == b"DICM" and self.tag(SOP_CLASS).encode() in start
+
+    def lacks_pixels(self, path: Path) -> bool:
+        """Whether a file ends within its uncompressed pixels, which GDCM pads before SimpleITK 2.6."""
+        length = math.prod(self.sides[:3]) * int(self.tag(BITS) or 0) // 8
+        with path.open("rb") as file:
+            start = re.search(PIXEL_DATA + re.escape(length.to_bytes(8, "little")[:4]), file.read(2**17))
+        return bool(start and path.stat().st_size < start.end() + length)
 
     @property
     def is_scan(self) -> bool:
@@ -83,8 +93,9 @@ def _only_scan(folder: Path) -> Series:
         )
         raise InputError(f"{folder} holds {len(scans)} DICOM series ({names}). Give a folder with exactly one.")
     listed = {Path(name) for series in found for name in series.files}
-    for path in sorted(set(Path(scans[0].files[0]).parent.iterdir()) - listed):
-        if path.is_file() and scans[0].is_like(path):  # GDCM skips it, which hides the loss of an outermost slice
+    for path in sorted(filter(Path.is_file, Path(scans[0].files[0]).parent.iterdir())):
+        skipped = path not in listed and scans[0].is_like(path)  # which would hide the loss of an outermost slice
+        if skipped or scans[0].lacks_pixels(path):
             raise InputError(f"The slice {path} is damaged or cut short. Copy the series again.")
     return scans[0]
 

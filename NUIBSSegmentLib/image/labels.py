@@ -45,7 +45,7 @@ def _segments(image: sitk.Image, layers: np.ndarray) -> dict[int, Label]:
     segments = {}
     for index in itertools.takewhile(lambda index: f"Segment{index}_ID" in fields, itertools.count()):
         layer = int(fields.get(f"Segment{index}_Layer", index))
-        value = int(fields.get(f"Segment{index}_LabelValue", 1))
+        value = layers.dtype.type(int(fields.get(f"Segment{index}_LabelValue", 1)))
         if layer < 0 or not value:
             raise ValueError
         segments[index + 1] = Label(fields.get(f"Segment{index}_Name", ""), Crop.of_mask(layers[..., layer] == value))
