@@ -88,6 +88,14 @@ def test_corrections_end_on_their_own_side_and_help(a_glioma, the_strokes, the_f
     assert dice(mask, a_glioma.truth) > dice(the_first_mask, a_glioma.truth)
 
 
+def test_opening_strokes_give_the_same_result_one_by_one_as_together(a_phantom):
+    segmenter = Segmenter(a_phantom.scan)
+    for label in (1, 2):
+        segmenter.add_stroke(a_phantom.strokes == label, foreground=label == 1)
+        segmenter.update()
+    assert np.array_equal(segmenter.update().mask, painted(a_phantom.scan, a_phantom.strokes).update().mask)
+
+
 def test_a_stroke_wins_against_the_image(a_phantom):
     segmenter = painted(a_phantom.scan, a_phantom.strokes)
     segmenter.update()

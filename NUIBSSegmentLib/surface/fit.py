@@ -34,13 +34,24 @@ def fit_scores(grid: Grid, field: Crop, uniform: bool = False, steps: int = DEFO
     stride = int(np.ceil((field.array.size / SAMPLE_BUDGET) ** (1 / 3)))
     box, values = padded(field, grid, stride, OUTSIDE)
     gap_mm = (
-        np.clip(0.4 * radius_mm(values > 0, grid.spacing_mm) / grid.spacing_mm.min(), 1.5, 2 * stride)
+        np.clip(0.4 * radius_mm(values > 0, grid.spacing_mm) / grid.spacing_mm.min(), 1.5, 3.5 * stride)
         * grid.spacing_mm.min()
     )
     counts = np.maximum(6, np.ceil(box.shape * grid.spacing_mm / gap_mm)).astype(int)
     sparse = tuple(slice(None, None, step) for step in np.clip(np.round(box.shape / counts / 2), 1, stride).astype(int))
     samples = [axis[side] for axis, side in zip(box.axes(), sparse, strict=True)]
-    return deform(fit_field(grid, samples, values[sparse], counts, uniform), samples, confidence(values[sparse]), steps)
+    surface = _enclosing(fit_field(grid, samples, values[sparse], counts, uniform), samples, values[sparse] > 0)
+    return deform(surface, samples, confidence(values[sparse]), steps)
+
+
+def _enclosing(surface: Surface, samples: Axes, inside: np.ndarray) -> Surface:
+    """Shifted to enclose as many samples as are inside, since smoothing alone shrinks a structure."""
+    field = surface.sample(samples)
+    near = np.abs(field) < 0.3
+    outside = np.count_nonzero(~inside) - np.count_nonzero(field <= -0.3)
+    if not 0 < outside < np.count_nonzero(near):
+        return surface
+    return Surface(surface.grid, surface.knots, surface.coefficients - np.partition(field[near], outside)[outside])
 
 
 def signed_distance(mask: np.ndarray, spacing_mm: np.ndarray, band_mm: float | None = None) -> np.ndarray:

@@ -16,11 +16,13 @@ from ..image.volume import Volume
 from ..surface.deform import refit
 from ..surface.fit import fit_scores
 from ..surface.pin import Pins, pin
-from .edits import Drag, Edit
+from .edits import Drag, Edit, Limit, Stroke
 from .evidence import painted_marks, traced_marks, traces_of, without
 from .state import State
 
 STROKE_HALO_VOXELS = 3
+OPENING_STROKES = 6
+OPENING_CONTRADICTS = 0.1
 
 
 def paint(
@@ -44,7 +46,7 @@ def paint(
 
     painted = Marks.join([honoured(painted_marks(done, scan)), latest])
     marks = Marks.join([painted, honoured(traced_marks(traces, scan, around))])
-    if state.mask.box.is_empty:
+    if state.mask.box.is_empty or _is_opening(state, done, latest):
         bounds = limit.box.grown(4) & scan.box if limit else scan.box
         local = Marks(*(voxels[bounds.holds(voxels)] - bounds.low for voxels in marks))
         box, field = Search(classifier, scan.cropped(bounds), local, progress).run()
@@ -63,6 +65,13 @@ def paint(
     pins = Pins.join([Pins.at(painted.inside, 1), Pins.at(painted.outside, -1), traced])
     edited = state.edited(pin(surface, pins.only(changed.holds(pins.voxels))))
     return State(edited.surface, without(edited.exceptions, new, scan), classifier.device.type)
+
+
+def _is_opening(state: State, done: list[Edit], latest: Marks) -> bool:
+    """Early strokes that contradict next to nothing are no corrections. They tell more about the whole structure."""
+    if len(done) >= OPENING_STROKES or not all(isinstance(edit, Stroke | Limit) for edit in done):
+        return False
+    return bool(np.mean(np.r_[~state.mask.at(latest.inside), state.mask.at(latest.outside)]) < OPENING_CONTRADICTS)
 
 
 def _halo(voxels: np.ndarray, scan: Volume) -> Crop:
