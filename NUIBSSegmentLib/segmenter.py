@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Sequence
 from typing import IO
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .cascade.model_file import FilePath, read_cohort
 from .cascade.stages import Stages
 from .errors import InputError
 from .image.atomic import replacing
@@ -16,23 +16,22 @@ from .image.crop import Crop
 from .image.plane import Plane
 from .image.volume import Volume, as_points
 from .work.checks import checked
-from .work.edits import Contours, Drag, Edit, Limit, Smooth, Start, Stroke
+from .work.edits import Automatic, Contours, Drag, Edit, Limit, Smooth, Start, Stroke
 from .work.history import Handle, History, Job
 from .work.result import Result
 from .work.saved import read_work, write_work
-from .work.solver import Solver
+from .work.solver import NO_SITE_MODEL, Solver
 from .work.state import Snapshot, State
-
-FilePath = str | os.PathLike[str]
 
 
 class Segmenter:
     """Builds one structure on one scan. Inputs return a handle for `remove`; nothing is computed until `update`.
 
-    :param model: a model file to use in place of the bundled weights.
+    :param model: a file to use in place of the bundled weights. One from `nuibs train` needs no strokes.
     :param device: "auto", "cpu", or any other torch device.
     :param follow_image: whether the surface between traced planes follows the scan.
     :param stages: for measuring what each stage of the cascade contributes.
+    :ivar warning: how the scan is unlike those that the model was trained on, if it plainly is.
     """
 
     def __init__(
@@ -45,9 +44,29 @@ class Segmenter:
     ) -> None:
         self.volume = volume
         self._scan = volume.upright()
-        self._solver = Solver(self._scan, model, device, follow_image, stages)
+        self._solver = Solver(self._scan, None, device, follow_image, stages)
         self.history = History()
         self._shown: tuple[Snapshot | None, State] = None, State.empty(self._scan)
+        self.model = model
+        if self._cohort:
+            self.segment_automatically()
+
+    @property
+    def model(self) -> FilePath | None:
+        """Setting it affects the next inputs."""
+        return self._solver.model
+
+    @model.setter
+    def model(self, path: FilePath | None) -> None:
+        self._cohort = read_cohort(path) if path else None
+        self._solver = self._solver.use(self._scan, path)
+        self.warning = self._cohort.warning(self._scan) if self._cohort else ""
+
+    def segment_automatically(self) -> Handle:
+        """Start again from what a site's model finds unaided. A new `Segmenter` with such a model has done this."""
+        if not self._cohort:
+            raise InputError(NO_SITE_MODEL)
+        return self._add(Automatic())
 
     def add_stroke(self, voxels: ArrayLike, foreground: bool = True) -> Handle:
         """Paint (n, 3) array indices, or a boolean mask. Voxels beyond the scan are left out."""
@@ -147,10 +166,10 @@ class Segmenter:
 
         :param rehearse: also run it once, which makes torch prepare its kernels.
         """
-        classifier = self._solver.classifier
+        cascade = self._solver.cascade
         if rehearse:
-            classifier.rehearse()
-        return classifier.device.type
+            cascade.rehearse()
+        return cascade.device.type
 
     def save(self, path: FilePath) -> None:
         """Write the inputs and the last result, whole or not at all."""

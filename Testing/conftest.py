@@ -1,11 +1,13 @@
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
-from support import Case
+from support import Case, site_case, write_case
 
 from NUIBSSegmentLib import Volume
+from NUIBSSegmentLib.cli.main import main
 from NUIBSSegmentLib.image.phantom import make_phantom
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=20)
@@ -38,6 +40,22 @@ def a_phantom():
 def a_glioma(the_shared_folder):
     folder = the_shared_folder / "data/cases/glioma_flair/pat0001_1"
     return Case(Volume.read(folder / "image.nii.gz"), Volume.read(folder / "label.nii.gz").array > 0)
+
+
+@pytest.fixture(scope="session")
+def a_site(tmp_path_factory):
+    """A folder of five cases, and a sixth that is not in it."""
+    folder = tmp_path_factory.mktemp("cases")
+    for number in range(5):
+        write_case(site_case(number), folder / f"Patient {number}")
+    return SimpleNamespace(folder=folder, unseen=site_case(5))
+
+
+@pytest.fixture(scope="session")
+def the_sites_model(a_site, tmp_path_factory):
+    path = tmp_path_factory.mktemp("model") / "model.npz"
+    assert main(["train", str(a_site.folder), "-o", str(path), "--steps", "60"]) == 0
+    return path
 
 
 @pytest.fixture(scope="session")

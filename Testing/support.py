@@ -41,6 +41,20 @@ def scan_of(mask, spacing_mm=(1, 1, 1), noise=8):
     return volume_of(image + noise * np.random.default_rng(0).standard_normal(mask.shape, np.float32), spacing_mm)
 
 
+def site_case(seed):
+    """A bright ball to segment, beside a dark one, at any gain."""
+    rng, shape = np.random.default_rng(seed), (32, 40, 40)
+    truth, other = (ball(shape, rng.uniform(-2, 2, 3) + (16, at, at), radius) for at, radius in ((15, 9), (30, 5)))
+    image = scan_of(truth - 0.6 * other).array.astype(np.float32)
+    return Case(volume_of(image * rng.uniform(0.5, 20) + rng.uniform(-100, 100)), truth)
+
+
+def write_case(case, folder):
+    folder.mkdir(parents=True)
+    case.scan.write(folder / "image.nii.gz")
+    Volume(case.truth, case.scan.ijk_to_ras).write(folder / "label.nii.gz")
+
+
 def line(start, end):
     return np.unique(np.rint(np.linspace(start, end, 200)).astype(int), axis=0)
 

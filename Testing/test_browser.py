@@ -17,9 +17,10 @@ from NUIBSSegmentLib.image.box import Box
 from NUIBSSegmentLib.scene.logic import KNOT_COLOUR
 from NUIBSSegmentLib.scene.markups import CONTOUR_COLOUR
 from NUIBSSegmentLib.scene.preview import COLOURS
+from NUIBSSegmentLib.training.cases import read_cases
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def a_browser():
     with chromium() as browser:
         yield browser
@@ -101,8 +102,13 @@ def test_painting_correcting_dragging_saving_and_reopening(a_browser, a_centred_
 
 
 def test_tracing_with_a_suggested_plane_and_moving_a_point(a_browser, a_phantom, tmp_path):
-    case = Case(a_phantom.scan, a_phantom.truth)
-    with running_app() as (address, _):
+    image, truth = (
+        ndimage.rotate(array.astype(np.float32), 30, (0, 1), reshape=False, order=1, mode="nearest")
+        for array in (a_phantom.scan.array, a_phantom.truth)
+    )
+    case = Case(Volume(image, a_phantom.scan.ijk_to_ras), truth > 0.5)
+    case.scan.write(tmp_path / "tilted.nrrd")
+    with running_app(tmp_path / "tilted.nrrd") as (address, _):
         tab = Tab(a_browser, address, tmp_path)
         tab.button("Trace").click()
 
@@ -186,9 +192,10 @@ def test_unsaved_work_is_recovered_after_the_app_is_killed(a_browser, a_phantom,
         process.kill()
     assert (a_state_folder / "NUIBSSegment/unsaved").stat().st_mode & 0o077 == 0
 
-    a_phantom.scan.write(other := tmp_path / "other.nrrd")
-    with running_app(other) as (address, _):
-        assert not Tab(a_browser, address, tmp_path).voxels(a_phantom.scan).any()
+    if source == "scan":
+        a_phantom.scan.write(other := tmp_path / "other.nrrd")
+        with running_app(other) as (address, _):
+            assert not Tab(a_browser, address, tmp_path).voxels(a_phantom.scan).any()
     with running_app(*[path] * (source == "scan")) as (address, _):
         page = a_browser.new_page()
         page.goto(address)
@@ -198,6 +205,37 @@ def test_unsaved_work_is_recovered_after_the_app_is_killed(a_browser, a_phantom,
         page.close()
         assert np.array_equal(Tab(a_browser, address, tmp_path).voxels(a_phantom.scan), applied)
         wait_until(lambda: not any(a_state_folder.glob("*/unsaved/*")))  # opening a tab saves the scene
+
+
+def test_adding_a_case_and_using_a_trained_model(a_browser, a_site, the_sites_model, tmp_path):
+    scan, truth = a_site.unseen
+    scan.write(tmp_path / "scan.nrrd")
+    with running_app(tmp_path / "scan.nrrd") as (address, _):
+        tab = Tab(a_browser, address, tmp_path)
+        tab.page.get_by_label("Use your own model").check()
+        expect(tab.button("Segment automatically")).to_be_disabled()
+
+        def enter(label, path):
+            (field := tab.page.get_by_role("textbox", name=label, exact=True)).fill(f'"{path}"')
+            field.press("Enter")
+
+        enter("Model", tmp_path / "scan.nrrd")
+        expect(tab.message).to_contain_text("not a NUIBSSegment model")
+        enter("Model", the_sites_model)
+        with tab.changing_the_preview():
+            tab.button("Segment automatically").click()
+        enter("Training set", cases := tmp_path / "my cases")
+        tab.button("Add to training set").click()
+        expect(tab.message).to_contain_text("Apply or cancel")
+        tab.button("Apply").click()
+        expect(tab.summary).not_to_contain_text("not applied")
+        tab.button("Add to training set").click()
+        expect(tab.message).to_contain_text("Cases in the training set: 1.")
+        tab.page.screenshot(path=tmp_path / "site.png")
+        assert dice(applied := tab.voxels(scan), truth) > 0.85
+    with read_cases(cases, []) as ((case,), problems):
+        assert not problems and np.array_equal(case.scan.array, scan.upright().array)
+        assert np.array_equal(case.truth.moved(case.scan, scan).over(scan.box), applied)
 
 
 def test_a_client_without_the_token_gets_nothing():

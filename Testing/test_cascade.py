@@ -7,12 +7,13 @@ from scipy import ndimage
 from support import ball, correction, dice, line, opening_strokes, painted, scan_of
 
 from NUIBSSegmentLib import InputError, Segmenter, Volume
-from NUIBSSegmentLib.cascade import weights
 from NUIBSSegmentLib.cascade.bayes import NaiveBayes
 from NUIBSSegmentLib.cascade.geodesic import geodesic_distances
+from NUIBSSegmentLib.cascade.model_file import BUNDLED
 from NUIBSSegmentLib.cascade.network import CONTEXT_CHANNELS, VOXEL_CHANNELS
 from NUIBSSegmentLib.cascade.stages import Stages
 from NUIBSSegmentLib.cascade.tuning import fine_tune
+from NUIBSSegmentLib.cascade.weights import load_network
 from NUIBSSegmentLib.cascade.window import Window
 from NUIBSSegmentLib.image.box import Box
 
@@ -46,13 +47,12 @@ def test_a_few_strokes_find_the_phantom(a_phantom):
     ],
     ids=["Naive Bayes", "full resolution", "fine-tuning", "non-uniform knots", "deformation"],
 )
-def test_each_stage_changes_the_result(a_glioma, the_strokes, the_first_mask, without):
+def test_each_stage_changes_the_result(a_glioma, the_strokes, without):
     masks = []
     for stages in (Stages(), without):
         segmenter = painted(a_glioma.scan, the_strokes, stages=stages)
         for seed in range(2):
-            segmenter.update()
-            segmenter.add_stroke(*correction(a_glioma, the_first_mask, seed))
+            segmenter.add_stroke(*correction(a_glioma, segmenter.update().mask, seed))
         masks.append(segmenter.update().mask)
     assert (masks[0] != masks[1]).any()
 
@@ -163,7 +163,7 @@ def test_geodesic_distance_goes_round_a_wall():
 
 
 def test_fine_tuning_learns_the_labels_in_a_copy():
-    head = weights.load_network(weights.BUNDLED).head
+    head = load_network(BUNDLED).head
     generator = torch.Generator().manual_seed(0)
     features = head.features(*(torch.randn(200, n, generator=generator) for n in (VOXEL_CHANNELS, CONTEXT_CHANNELS)))
     before = head.decide(features)
@@ -174,13 +174,13 @@ def test_fine_tuning_learns_the_labels_in_a_copy():
 
 
 def test_the_bundled_weights_are_small_and_hold_no_pickle():
-    assert weights.BUNDLED.stat().st_size <= 10_000_000
-    with np.load(weights.BUNDLED, allow_pickle=False) as arrays:
+    assert BUNDLED.stat().st_size <= 10_000_000
+    with np.load(BUNDLED, allow_pickle=False) as arrays:
         assert {array.dtype.kind for array in arrays.values()} == {"f", "i"}
 
 
 def test_a_damaged_or_newer_model_is_refused(tmp_path, a_phantom):
-    (tmp_path / "cut.npz").write_bytes(weights.BUNDLED.read_bytes()[:5000])
+    (tmp_path / "cut.npz").write_bytes(BUNDLED.read_bytes()[:5000])
     np.savez(tmp_path / "newer.npz", format_version=99)
     for name, message in (("cut.npz", "damaged"), ("newer.npz", "newer NUIBSSegment"), ("none.npz", "missing")):
         with pytest.raises(InputError, match=message):

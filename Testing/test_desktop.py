@@ -11,7 +11,7 @@ from stage import INSIDE, OUTSIDE, Hand, positions, slice_view, wait_until
 from standin.application import Desktop
 from support import ROOT, dice, run_python, vertices
 
-from NUIBSSegmentLib.scene.mrml import nodes_of
+from NUIBSSegmentLib.scene.mrml import nodes_of, show_volume
 
 
 @pytest.fixture
@@ -81,6 +81,22 @@ def test_painting_applying_and_returning_in_the_effect(a_desktop, a_stage, a_pha
     wait_until(lambda: form.widgets["next_plane"].visible, a_desktop.process_events)
     form.widgets["follow_image"].click()
     assert not effect.workbench.settings.follow_image and not a_desktop.dialogs
+
+
+def test_a_sites_model_in_the_effect(a_desktop, a_stage, a_site, the_sites_model, tmp_path):
+    show_volume(a_stage.volume, a_site.unseen.scan)
+    a_stage.segmentation.SetReferenceImageGeometryParameterFromVolumeNode(a_stage.volume)
+    a_desktop.start(ROOT / "NUIBSSegment")
+    a_desktop.activate("NUIBS")
+    widgets = a_desktop.effect.form.widgets
+    widgets["site"].click()
+    widgets["model"].currentPath, widgets["training_set"].currentPath = str(the_sites_model), str(tmp_path)
+    for name in ("segment_automatically", "apply", "add_case"):
+        wait_until(lambda name=name: widgets[name].visible and widgets[name].enabled, a_desktop.process_events)
+        widgets[name].click()
+        a_desktop.effect._poll()
+    assert dice(a_stage.voxels(grid=a_site.unseen.scan), a_site.unseen.truth) > 0.85
+    assert len(list(tmp_path.glob("case-*/*.nrrd"))) == 2
 
 
 def test_packages_are_installed_only_when_the_user_asks(a_desktop, tmp_path, monkeypatch):

@@ -35,10 +35,11 @@ print(main(["demo", "-o", sys.argv[1]]), [event for event in events if event != 
 def test_what_the_bundled_weights_learn_from_comes_from_no_file():
     code = """
 import sys, numpy
-from NUIBSSegmentLib.training.pretrain import Classroom
+from NUIBSSegmentLib.training.classroom import synthetic_episodes
 opened = []
 sys.addaudithook(lambda event, arguments: event == "open" and opened.append(str(arguments[0])))
-Classroom(numpy.random.default_rng(0))
+episodes = synthetic_episodes(numpy.random.default_rng(0))
+lessons = [next(next(episodes)) for _ in range(20)]
 code = "/proc/", "nuibs_segment.egg-info", sys.prefix, sys.base_prefix
 print([name for name in opened if not name.startswith(code)], "SimpleITK" in sys.modules)
 """

@@ -19,7 +19,7 @@ import slicer
 from SegmentEditorEffects import AbstractScriptedSegmentEditorEffect
 
 import NUIBSSegmentLib
-from NUIBSSegmentLib.scene.controls import POLL_SECONDS, ROWS, Button, Choice, Control, Panel, Slider, Toggle
+from NUIBSSegmentLib.scene.controls import POLL_SECONDS, ROWS, Button, Choice, Control, Panel, PathField, Slider, Toggle
 
 if TYPE_CHECKING:
     from NUIBSSegmentLib.scene.workbench import Workbench
@@ -181,7 +181,7 @@ class Form:
 
     def _add(self, control: Control, layout: Any) -> None:
         name = control.name
-        if isinstance(control, Slider | Choice) and control.label:
+        if isinstance(control, Slider | Choice | PathField) and control.label:
             layout.addWidget(qt.QLabel(f"{control.label}:"))
         if isinstance(control, Choice):
             for option in control.options:
@@ -196,6 +196,10 @@ class Form:
             slider.maximum, slider.minimum = control.most_mm, control.least_mm
             slider.connect("valueChanged(double)", lambda value: self._change(name, value))
             self._setters[name] = slider.setValue
+        elif isinstance(control, PathField):
+            field = self._place(ctk.ctkPathLineEdit(), control, layout)
+            field.filters = ctk.ctkPathLineEdit.Dirs if control.is_folder else ctk.ctkPathLineEdit.Files
+            field.connect("currentPathChanged(QString)", lambda path: self._change(name, path))
         elif isinstance(control, Toggle):
             box = self._place(qt.QCheckBox(control.label), control, layout)
             box.connect("clicked(bool)", lambda checked: self._change(name, checked))

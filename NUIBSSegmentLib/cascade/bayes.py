@@ -5,6 +5,10 @@ from __future__ import annotations
 import numpy as np
 from sklearn.mixture import GaussianMixture
 
+from ..image.crop import Crop
+from ..image.volume import Volume
+from .cohort import Scale
+
 LEVELS = np.linspace(-6, 6, 256)
 COMPONENTS = 3
 QUANTILES = (np.arange(192) + 0.5) / 192
@@ -24,6 +28,12 @@ class NaiveBayes:
     def posterior(self, intensities: np.ndarray) -> np.ndarray:
         levels = (intensities - np.float32(LEVELS[0])) / np.float32(LEVELS[1] - LEVELS[0]) + 0.5
         return self._table.take(levels.astype(np.int32), mode="clip")
+
+
+def candidates(scan: Volume, foreground: np.ndarray, background: np.ndarray, scale: Scale) -> Crop:
+    """The voxels of a whole scan that the stage calls foreground, given standard intensities of both classes."""
+    bayes, even = NaiveBayes(foreground, background), FOREGROUND_PRIOR + 0.01  # the paper's classes are equally likely
+    return Crop.of_mask(np.array([bayes.posterior(scale.standard(layer)) > even for layer in scan.array]))
 
 
 def _likelihood(intensities: np.ndarray) -> np.ndarray:

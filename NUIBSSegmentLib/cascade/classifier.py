@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import os
 
 import numpy as np
 import torch
@@ -11,12 +10,14 @@ import torch
 from ..image.box import Box
 from ..image.separable import resample
 from . import tuning
+from .cohort import Cohort, Prior
 from .device import choose_device, fast_precision
 from .inputs import Inputs
 from .marks import NO_VOXELS, Marks
+from .model_file import BUNDLED, FilePath
 from .network import Head, Network
 from .stages import Stages
-from .weights import BUNDLED, load_network
+from .weights import load_network
 from .window import Window
 
 UNSURE_LOGIT = 3.5
@@ -26,8 +27,17 @@ SAMPLES_AT_ONCE = 8192
 
 
 class Classifier:
-    def __init__(self, model: str | os.PathLike[str] | None, device: str, stages: Stages) -> None:
-        self._model, self.stages = model, stages
+    """A site's model comes with its `cohort`, and the `prior` that this gives for the scan at hand."""
+
+    def __init__(
+        self,
+        model: FilePath | None,
+        device: str,
+        stages: Stages,
+        cohort: Cohort | None = None,
+        prior: Prior | None = None,
+    ) -> None:
+        self._model, self.stages, self.cohort, self.prior = model, stages, cohort, prior
         self._load_on(device)
 
     def rehearse(self) -> None:

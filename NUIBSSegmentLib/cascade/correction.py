@@ -35,7 +35,8 @@ def correct(
         progress("Correcting")
         window = Window(box)
         before, all_samples = surface.sample(window.axes()), Box.of_shape(window.shape)
-        logits = classifier.classify(Inputs(scan.array, window, marks, latest, np.sign(before)), True, latest)
+        inputs = Inputs(scan.array, window, marks, latest, np.sign(before), classifier.prior)
+        logits = classifier.classify(inputs, True, latest)
         field = Marks(*map(window.samples_at, marks)).imposed(Crop(all_samples, to_field(logits)))
         added, removed = (
             _flipped_at(side * field > 0, side * before > 0, window.samples_at(voxels))

@@ -9,6 +9,7 @@ from torch import Tensor
 from ..image.intensities import cleaned
 from ..image.separable import resample
 from .bayes import NaiveBayes
+from .cohort import Prior
 from .geodesic import geodesic_distances
 from .marks import Marks
 from .network import PATCH_OFFSETS, interpolate
@@ -29,9 +30,18 @@ class Inputs:
     :param marks: every stroke so far. With `previous`, they must show the structure somewhere in the window.
     :param latest: the strokes that `previous` has not answered yet.
     :param previous: on the window's samples, 1 inside the last result, -1 outside it and 0 where nothing is known.
+    :param prior: what a site's model expects. It stands in for the inside strokes in a window that has none.
     """
 
-    def __init__(self, image: np.ndarray, window: Window, marks: Marks, latest: Marks, previous: np.ndarray) -> None:
+    def __init__(
+        self,
+        image: np.ndarray,
+        window: Window,
+        marks: Marks,
+        latest: Marks,
+        previous: np.ndarray,
+        prior: Prior | None = None,
+    ) -> None:
         self.window = window
         inside, outside = (window.samples_at(voxels) for voxels in marks)
         samples = cleaned(image[window.slices])
@@ -40,6 +50,8 @@ class Inputs:
         typical = inside if len(inside) >= FEW_SAMPLES else np.vstack([inside, window.beside(inside)])
         foreground = _blend(samples[tuple(typical.T)], everywhere[known > 0])
         background = _blend(samples[tuple(outside.T)], everywhere[known <= 0] if (known <= 0).any() else everywhere)
+        if prior and not len(inside):
+            foreground, background, everywhere = *prior, prior.background
         centre, narrow, wide = _levels(foreground if len(foreground) else everywhere, everywhere)
 
         centred = resample(samples - centre, CUBE)

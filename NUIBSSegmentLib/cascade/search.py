@@ -1,4 +1,4 @@
-"""Finds a whole structure from its first strokes, moving the window until the structure is inside it."""
+"""Finds a whole structure from its first strokes, or unaided, moving the window until the structure is inside it."""
 
 from __future__ import annotations
 
@@ -69,9 +69,10 @@ class Search:
     def run(self) -> Crop:
         """The structure's field, on a box around it."""
         scan = self.scan
-        found, ends = self._look(frame_strokes(scan.array, self.marks, scan.spacing_mm), self.marks, refine=False)
+        found, ends = self._look(self._first_box(), self.marks, refine=False)
         for zoom in range(MOST_ZOOMS):
-            content = found.box | Box.around(self.marks.inside)
+            if (content := found.box | Box.around(self.marks.inside)).is_empty:
+                break
             box = frame(content, scan.spacing_mm, scan.shape, zoom_out=1.25, roundness=0.5)
             box = widened(box, ends, 0.5 * (content.shape * scan.spacing_mm).max(), scan)
             radius = radius_mm(found.over(found.box.grown(1) & scan.box), scan.spacing_mm)
@@ -107,6 +108,16 @@ class Search:
             if np.count_nonzero(fresh.array) < 0.2 * tube.size:  # any more is no tube, but a leak
                 ends += contacts(fresh, box, scan.box)
 
+    def _first_box(self) -> Box:
+        """Around the strokes or, with none, the tile in which a site's model is surest of the most."""
+        scan, cohort = self.scan, self.classifier.cohort
+        if len(self.marks.inside) or not cohort:
+            return frame_strokes(scan.array, self.marks, scan.spacing_mm)
+        tiles = cohort.tiles(scan)
+        if len(tiles) == 1:
+            return tiles[0]
+        return max(tiles, key=lambda tile: self._classify(tile, tile, self.marks, NO_MARKS, False).clip(0).sum())
+
     def _still_open(self, end: np.ndarray) -> np.ndarray:
         neighbours = np.clip(end[:, None] + FACE_NEIGHBOURS, 0, self.scan.box.high - 1)
         return end[(self.field.at(neighbours.reshape(-1, 3)) == 0).reshape(-1, 6).any(1)]
@@ -123,7 +134,8 @@ class Search:
         self.progress("Classifying")
         window = Window(seen)
         previous = np.sign(window.pick(self.field))
-        logits = self.classifier.classify(Inputs(self.scan.array, window, marks, latest, previous), refine)
+        inputs = Inputs(self.scan.array, window, marks, latest, previous, self.classifier.prior)
+        logits = self.classifier.classify(inputs, refine)
         field = window.to_voxels(to_field(logits), box)
         field[field == 0] = -1e-6
         return marks.imposed(Crop(box, field))

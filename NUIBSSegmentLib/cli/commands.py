@@ -2,23 +2,28 @@
 
 from __future__ import annotations
 
+import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
 
 from ..cascade.marks import NO_MARKS
+from ..cascade.model_file import read_cohort
 from ..contours.markups import read_contours
 from ..errors import InputError
-from ..image.labels import read_labels
+from ..image.labels import choose_label, read_labels
 from ..image.phantom import make_phantom
 from ..image.reading import read_scan
 from ..image.volume import Volume
 from ..segmenter import Segmenter
 from ..surface.fit import fit_mask
-from .outputs import Outputs
-from .strokes import choose_label, read_strokes
+from .outputs import Outputs, make_folder
+from .strokes import read_strokes
 
 
 def segment(
@@ -31,16 +36,19 @@ def segment(
     background: str | None = None,
     contours: list[Path] | None = None,
     follow_image: bool = True,
+    model: Path | None = None,
     device: str = "auto",
 ) -> None:
     started = time.perf_counter()
-    if not strokes and not contours:
-        raise InputError("Nothing shows the structure. Give --strokes, --contours or both.")
+    if not strokes and not contours and not (model and read_cohort(model)):
+        raise InputError("Nothing shows the structure. Give --strokes, --contours or a --model from 'nuibs train'.")
     outputs = Outputs(output, mesh, preview)
-    outputs.check(image, *([strokes] if strokes else []), *(contours or []))
+    outputs.check(image, *filter(None, [strokes, model]), *(contours or []))
     with _status("Reading") as status:
         scan = read_scan(image)
-        segmenter = Segmenter(scan, device=device, follow_image=follow_image)
+        segmenter = Segmenter(scan, model, device, follow_image)
+        if segmenter.warning:
+            status.write(f"nuibs: {segmenter.warning}", sys.stderr)
         for plane, curves in read_contours(contours or [], scan):
             segmenter.add_contours(plane, curves)
         marks = read_strokes(strokes, scan, foreground, background) if strokes else NO_MARKS
@@ -54,7 +62,8 @@ def segment(
         result = segmenter.update(status.set_description_str)
         seconds = time.perf_counter() - loaded
         if result.hint:
-            raise InputError(f"The contours enclose no voxel of the scan. {result.hint}")
+            cause = "The contours enclose no voxel of the scan." if contours else "The model found nothing."
+            raise InputError(f"{cause} {result.hint}")
         status.set_description_str("Writing")
         outputs.write(scan, result.mask, result.surface, marks)
     in_all = time.perf_counter() - started
@@ -88,20 +97,25 @@ def fit(
 
 
 def app(image: Path | None, port: int, open_browser: bool) -> None:
-    try:
+    with _extra("app"):
         from ..web.app import serve
-    except ImportError as error:
-        raise InputError(
-            f"The browser app cannot load {error.name}. Install it: pip install 'nuibs-segment[app]'"
-        ) from error
     serve(image, port, open_browser)
 
 
+def train(**options: Any) -> None:
+    with _extra("train"):
+        from . import site_commands
+    site_commands.train(**options)
+
+
+def evaluate(**options: Any) -> None:
+    with _extra("train"):
+        from . import site_commands
+    site_commands.evaluate(**options)
+
+
 def demo(output: Path) -> None:
-    try:
-        output.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"Cannot make the folder {output}: {error.strerror}. Choose another path.") from error
+    make_folder(output)
     scan, truth, strokes = make_phantom()
     image, painted, mask, mesh, preview = (
         output / f"phantom{ending}" for ending in (".nii.gz", "-strokes.nii.gz", "-mask.nii.gz", ".stl", ".png")
@@ -110,6 +124,14 @@ def demo(output: Path) -> None:
     Volume(strokes, scan.ijk_to_ras).write(painted)
     segment(image, painted, mask, mesh, preview)
     print(f"The phantom's true volume is {np.count_nonzero(truth) * scan.voxel_ml:.2f} ml. See {preview}.")
+
+
+@contextmanager
+def _extra(name: str) -> Iterator[None]:
+    try:
+        yield
+    except ImportError as error:
+        raise InputError(f"This command needs {error.name}. Install it: pip install 'nuibs-segment[{name}]'") from error
 
 
 def _status(first: str) -> tqdm:

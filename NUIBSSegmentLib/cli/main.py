@@ -23,7 +23,10 @@ def _parser() -> argparse.ArgumentParser:
     outputs.add_argument("--mesh", type=Path, metavar="OUT.stl", help="also write the surface")
     outputs.add_argument("--preview", type=Path, metavar="OUT.png", help="also draw three slices and the 3D shape")
 
-    segment = commands.add_parser("segment", parents=[outputs], help="segment a structure on a scan")
+    device = argparse.ArgumentParser(add_help=False)
+    device.add_argument("--device", default="auto", help="auto (default), cpu or cuda")
+
+    segment = commands.add_parser("segment", parents=[outputs, device], help="segment a structure on a scan")
     segment.add_argument("image", type=Path, metavar="IMAGE", help="NIfTI, NRRD, MetaImage or a DICOM folder")
     segment.add_argument("--strokes", type=Path, help="a label image on any grid, or a Slicer .seg.nrrd")
     segment.add_argument(
@@ -43,7 +46,7 @@ def _parser() -> argparse.ArgumentParser:
     segment.add_argument(
         "--no-follow-image", dest="follow_image", action="store_false", help="interpolate the contours without the scan"
     )
-    segment.add_argument("--device", default="auto", help="auto (default), cpu or cuda")
+    segment.add_argument("--model", type=Path, help="a file from 'nuibs train', which needs no strokes")
 
     fit = commands.add_parser("fit", parents=[outputs], help="smooth an existing mask")
     fit.add_argument("mask", type=Path, metavar="MASK", help="a label image or a Slicer .seg.nrrd")
@@ -60,6 +63,38 @@ def _parser() -> argparse.ArgumentParser:
     )
     app.add_argument("--port", type=int, default=0, help="default: any free one")
     app.add_argument("--no-browser", dest="open_browser", action="store_false", help="only print the address")
+
+    cohort = argparse.ArgumentParser(add_help=False, parents=[device])
+    cohort.add_argument("cases", type=Path, metavar="CASES", help="a folder of cases, or an nnU-Net or Decathlon set")
+    cohort.add_argument(
+        "--label",
+        action="append",
+        default=[],
+        metavar="VALUE",
+        help="the structure's label or name; repeat it to join several",
+    )
+    cohort.add_argument("--minutes", type=float, default=20, help="the time budget of a training (default: 20)")
+    cohort.add_argument("--steps", type=int, help="train for this many steps instead, however long they take")
+    cohort.add_argument("--network", choices=["dense", "patch"], default="dense", help="patch is the paper's own")
+    cohort.add_argument("--further-blocks", action="store_true", help="give the patch network four more blocks")
+
+    train = commands.add_parser("train", parents=[cohort], help="train a model on finished cases (needs [train])")
+    train.add_argument("-o", "--output", type=Path, required=True, metavar="MODEL", help="the model's file")
+
+    evaluate = commands.add_parser("evaluate", parents=[cohort], help="score a model on finished cases (needs [train])")
+    evaluate.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        default=Path("evaluation"),
+        metavar="DIR",
+        help="for scores.csv and report.html (default: evaluation)",
+    )
+    source = evaluate.add_mutually_exclusive_group()
+    source.add_argument("--model", type=Path, help="default: the bundled weights, with opening strokes")
+    source.add_argument("--folds", type=int, help="train and score by cross-validation")
+    evaluate.add_argument("--rounds", type=int, default=5, help="corrective strokes a case (default: 5)")
+    evaluate.add_argument("--strokes", action="store_true", help="open with strokes even if the model needs none")
 
     demo = commands.add_parser("demo", help="segment a generated phantom")
     demo.add_argument("-o", "--output", type=Path, required=True, metavar="DIR", help="a folder for the files")

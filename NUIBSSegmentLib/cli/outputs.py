@@ -15,6 +15,22 @@ from ..image.writing import ENDINGS
 from ..surface.surface import Surface
 
 
+def check_writable(path: Path) -> None:
+    if path.is_dir():
+        raise InputError(f"Cannot write {path}: it is a folder. Choose another path.")
+    try:
+        tempfile.TemporaryFile(dir=path.parent).close()
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Choose a folder that you can write to.") from error
+
+
+def make_folder(path: Path) -> None:
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot make the folder {path}: {error.strerror}. Choose another path.") from error
+
+
 class Outputs(NamedTuple):
     mask: Path
     mesh: Path | None
@@ -29,14 +45,7 @@ class Outputs(NamedTuple):
                 raise InputError(f"Cannot write {path} in that format. End its name with {' or '.join(endings)}.")
             if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
                 raise InputError(f"{path} is an input and would be overwritten. Choose another path.")
-            if path.is_dir():
-                raise InputError(f"Cannot write {path}: it is a folder. Choose another path.")
-            try:
-                tempfile.TemporaryFile(dir=path.parent).close()
-            except OSError as error:
-                raise InputError(
-                    f"Cannot write {path}: {error.strerror}. Choose a folder that you can write to."
-                ) from error
+            check_writable(path)
 
     def write(self, scan: Volume, mask: np.ndarray, surface: Surface, marks: Marks = NO_MARKS) -> None:
         Volume(mask, scan.ijk_to_ras).write(self.mask)

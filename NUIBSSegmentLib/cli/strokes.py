@@ -8,7 +8,7 @@ import numpy as np
 
 from ..cascade.marks import NO_VOXELS, Marks
 from ..errors import InputError
-from ..image.labels import Label, covered_voxels, read_labels
+from ..image.labels import choose_label, covered_voxels, read_labels
 from ..image.volume import Grid
 
 
@@ -31,17 +31,3 @@ def read_strokes(path: Path, scan: Grid, foreground: str | None, background: str
     if not len(marks.inside):
         raise InputError(f"The foreground strokes in {path} lie outside the scan. Paint them on this scan.")
     return marks
-
-
-def choose_label(labels: dict[int, Label], wanted: str, path: Path, option: str) -> int:
-    """The value of the painted label with that value or name."""
-    painted = {value: label.name for value, label in labels.items() if not label.mask.box.is_empty}
-    matches = [value for value, name in painted.items() if name == wanted] or [
-        value for value in painted if str(value) == wanted
-    ]
-    if len(matches) == 1:
-        return matches[0]
-    if not painted:
-        raise InputError(f"Nothing is painted in {path}. Mark the structure with label 1.")
-    listed = ", ".join(f"{value} ({name})" if name else str(value) for value, name in list(painted.items())[:12])
-    raise InputError(f"{path} has no single label {wanted}, but has {listed}. Paint it, or choose one with {option}.")

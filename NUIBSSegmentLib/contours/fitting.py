@@ -38,13 +38,16 @@ def labelled_points(trace: Trace, grid: Grid, box: Box, most_a_side: int) -> tup
 
 
 def pins_of(traces: Sequence[Trace], grid: Grid, box: Box) -> Pins:
-    """The curves lie on the surface, and the rest of each plane keeps to its side."""
-    groups = []
+    """The curves lie on the surface, and the rest of each plane keeps to its side.
+
+    Where the field is flat, a value near zero can still be far from the surface, so pins also stand astride the curves.
+    """
+    groups, astride_mm = [], 0.45 * grid.spacing_mm.min()
     for trace in traces:
         points, depths_mm = labelled_points(trace, grid, box, most_a_side=40)
         clear = np.abs(depths_mm) > 2 * grid.spacing_mm.min()
         groups += [
-            Pins.at(grid.to_voxels(trace.outline), 0),
+            *(Pins.at(grid.to_voxels(trace.outline + side * astride_mm * trace.inward), side) for side in (0, 1, -1)),
             Pins(grid.to_voxels(points[clear]), np.sign(depths_mm[clear])),
         ]
     return Pins.join(groups)

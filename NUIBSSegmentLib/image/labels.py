@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import os
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -50,6 +51,20 @@ def _segments(image: sitk.Image, layers: np.ndarray) -> dict[int, Label]:
             raise ValueError
         segments[index + 1] = Label(fields.get(f"Segment{index}_Name", ""), Crop.of_mask(layers[..., layer] == value))
     return segments
+
+
+def choose_label(labels: dict[int, Label], wanted: str, path: Path, option: str) -> int:
+    """The value of the painted label with that value or name."""
+    painted = {value: label.name for value, label in labels.items() if not label.mask.box.is_empty}
+    matches = [value for value, name in painted.items() if name == wanted] or [
+        value for value in painted if str(value) == wanted
+    ]
+    if len(matches) == 1:
+        return matches[0]
+    if not painted:
+        raise InputError(f"Nothing is painted in {path}. Mark the structure with label 1.")
+    listed = ", ".join(f"{value} ({name})" if name else str(value) for value, name in list(painted.items())[:12])
+    raise InputError(f"{path} has no single label {wanted}, but has {listed}. Paint it, or choose one with {option}.")
 
 
 def covered_voxels(mask: Crop, source: Grid, target: Grid) -> np.ndarray:

@@ -30,8 +30,9 @@ class Background:
 
     def submit(self, logic: SegmentLogic) -> None:
         if not self.worker.task and not logic.segmenter.is_current and not self.halt(logic):
-            logic.segmenter.history.seal()
-            self.worker.task = Task(logic.space.stored, logic.segmenter.job(), logic.segmenter.follow_image)
+            (segmenter := logic.segmenter).history.seal()
+            model = str(segmenter.model) if segmenter.model else None
+            self.worker.task = Task(logic.space.stored, segmenter.job(), segmenter.follow_image, model)
             self._asking = logic.work
             self._poll(logic)
 

@@ -18,6 +18,9 @@ class Settings:
     follow_image: bool = True
     limited: bool = False
     overlay: str = "none"
+    site: bool = False
+    model: str = ""
+    training_set: str = ""
 
 
 class Panel(NamedTuple):
@@ -37,7 +40,7 @@ class Control:
     label: str
     tip: str
     tools: tuple[str, ...] = field(default=(), kw_only=True)
-    """It shows only with these tools, if any are named."""
+    """It shows only with these tools, if any are named. "site" stands for the toggle of that name."""
 
 
 class Button(Control):
@@ -52,6 +55,11 @@ class Toggle(Control):
 class Slider(Control):
     least_mm: float
     most_mm: float
+
+
+@dataclass(frozen=True)
+class PathField(Control):
+    is_folder: bool
 
 
 @dataclass(frozen=True)
@@ -87,6 +95,15 @@ ROWS: list[list[Control]] = [
     [Toggle("follow_image", "Follow the image", "Let the scan shape the surface between planes.", tools=("trace",))],
     [Toggle("limited", "Limit to a box", "Keep the result inside a box that you can resize.")],
     [Choice("overlay", "Overlay", "", OVERLAYS)],
+    [Toggle("site", "Use your own model", "Collect finished cases, and use a model that is trained on them.")],
+    [PathField("model", "Model", "A file that nuibs train has written.", False, tools=("site",))],
+    [
+        Button(
+            "segment_automatically", "Segment automatically", "Start again from what the model finds.", tools=("site",)
+        )
+    ],
+    [PathField("training_set", "Training set", "A folder for the cases of one structure.", True, tools=("site",))],
+    [Button("add_case", "Add to training set", "Copy the scan and this segment into that folder.", tools=("site",))],
     [
         Button("undo", "Undo input", "Take back the last stroke, contour or drag (U)."),
         Button("redo", "Redo input", "Bring it back (Shift+U)."),

@@ -139,6 +139,11 @@ class SegmentLogic:
                     self.segmenter.add_contours(edit.plane, edit.curves)
                     break
 
+    def segment_automatically(self) -> None:
+        """With the model that `segmenter.model` names, which the scene does not store."""
+        with self._input():
+            self.segmenter.segment_automatically()
+
     def smooth(self) -> None:
         with self._input():
             self.segmenter.smooth()
@@ -160,7 +165,8 @@ class SegmentLogic:
     def catch_up(self) -> None:
         """Take in changes to the scan, the transforms and the segment. Raises `InputError` if a node is gone."""
         if (space := self._checked_space()) is not self.space or self.work.is_outdated:
-            self.work = Work(space, self.segmentation_node, self.segment_id)
+            model, self.work = self.segmenter.model, Work(space, self.segmentation_node, self.segment_id)
+            self.segmenter.model = model
         if self.work.follow_segment():
             self.work.store()
 

@@ -94,6 +94,9 @@ class Work:
         if self.applied is not None and self.applied <= inputs:
             for handle in inputs - self.applied:
                 self.segmenter.remove(handle)
+            *_, to_compute = self.segmenter.history.plan()
+            if to_compute:  # as after reopening, when other weights or hardware could give other voxels
+                self.segmenter.start_from(self.agreed)
         else:
             self._start_from(self.agreed)
         self.segmenter.history.seal()

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import dataclasses
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -21,6 +23,7 @@ from .mrml import Node, nodes_of
 from .pen import View
 from .shown import Shown
 from .slices import TurnedView, plane_of
+from .training_set import add_case
 from .worker import Worker
 
 
@@ -33,6 +36,7 @@ class Workbench:
         self.shown: Shown | None = None
         self._logics: dict[tuple, SegmentLogic] = {}
         self._obstacle = self._notice = ""
+        self._refused: tuple[Path | None, str] = None, ""
         self._view_node: Node = None
         self._turned: TurnedView | None = None
         self._scene = editor_node.GetScene()
@@ -53,6 +57,7 @@ class Workbench:
             self.shown = Shown(logic, self.settings)
             self.settings.follow_image = logic.segmenter.follow_image
         logic.drag_radius_mm, self.settings.limited = self.settings.drag_radius_mm, bool(logic.limits)
+        self._offer_model(logic)
         self.background.advance(logic)
         self.shown.refresh(self.settings)
 
@@ -60,7 +65,7 @@ class Workbench:
         """Take the preview out of the views. The work stays."""
         if self.shown:
             self.shown.remove()
-        self.shown, self._notice = None, ""
+            self.shown, self._notice = None, ""
 
     def close(self) -> None:
         self._forget()
@@ -68,7 +73,8 @@ class Workbench:
 
     def panel(self) -> Panel:
         shown, worker, tool = self.shown, self.background.worker, self.settings.tool
-        visible = {name for name, control in CONTROLS.items() if not control.tools or tool in control.tools}
+        modes = {tool, "site"} if self.settings.site else {tool}
+        visible = {name for name, control in CONTROLS.items() if not control.tools or modes & set(control.tools)}
         if not shown:
             return Panel(
                 dataclasses.asdict(self.settings), set(), visible - {"stop", "resume"}, self._obstacle, "", False
@@ -85,6 +91,8 @@ class Workbench:
             "next_plane": result,
             "restore_view": self._turned,
             "follow_image": not worker.lacks_packages,
+            "segment_automatically": work.segmenter.model,
+            "add_case": self.settings.training_set and exists,
         }
         lacking = str(MissingPackagesError()) if worker.lacks_packages and tool in OPPOSITES else ""
         progress = f"{worker.stage or ('Computing' if worker.device else 'Starting')}…" if busy else ""
@@ -94,7 +102,14 @@ class Workbench:
             dataclasses.asdict(self.settings),
             {name for name in CONTROLS if possible.get(name, True)},
             visible - {"stop" * (not busy), "resume" * (not halt)},
-            self._notice or halt or lacking or progress or work.notice or shown.remark,
+            self._notice
+            or halt
+            or lacking
+            or progress
+            or self._refused[1]
+            or work.segmenter.warning
+            or work.notice
+            or shown.remark,
             " · ".join(filter(None, [volume, device and f"computes {device}"])),
             busy,
         )
@@ -140,6 +155,21 @@ class Workbench:
         logic.apply(self._editor)
         if not logic.update().crop.equals(mask):
             self._notice = "The editor's masking settings kept part of the preview out of the segment."
+
+    def _add_case(self, logic: SegmentLogic) -> None:
+        if folder := _path(self.settings.training_set):
+            self._notice = f"Added. Cases in the training set: {add_case(logic, folder)}."
+
+    def _offer_model(self, logic: SegmentLogic) -> None:
+        """A file that is no model is named in the panel for as long as it is chosen. The bundled weights stand in."""
+        chosen = _path(self.settings.model) if self.settings.site else None
+        if chosen != self._refused[0]:
+            self._refused = None, ""
+        if (wanted := None if self._refused[0] else chosen) != logic.segmenter.model:
+            try:
+                logic.segmenter.model = wanted
+            except InputError as error:
+                self._refused = chosen, str(error)
 
     def _stop(self, logic: SegmentLogic) -> None:
         self.background.stop(logic)
@@ -221,3 +251,8 @@ class Workbench:
             yield
         except InputError as error:
             self._notice = str(error)
+
+
+def _path(typed: str) -> Path | None:
+    """Windows copies a path with quotes around it."""
+    return Path(os.path.expanduser(text)) if (text := typed.strip().strip('"')) else None

@@ -25,6 +25,7 @@ class Task(NamedTuple):
     scan: Volume
     job: Job
     follow_image: bool
+    model: str | None
 
 
 class Worker:
@@ -80,7 +81,14 @@ class Worker:
             self._scan, self._doing = scan, "reading"
         elif self.task:
             job, follow_image = self.task.job, self.task.follow_image and not self.lacks_packages
-            send(pipe, base=job.base, done=job.done, batches=job.batches, follow_image=follow_image)
+            send(
+                pipe,
+                base=job.base,
+                done=job.done,
+                batches=job.batches,
+                follow_image=follow_image,
+                model=self.task.model,
+            )
             self._doing = "computing"
         elif not self.device and not self.lacks_packages:
             send(pipe, warm_up=True)

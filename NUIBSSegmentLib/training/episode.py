@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..cascade.cohort import Prior
 from ..cascade.inputs import Inputs
 from ..cascade.marks import NO_MARKS, Marks
 from ..cascade.window import Window, frame, frame_strokes
@@ -28,16 +29,17 @@ Episode = Generator[Lesson, np.ndarray, None]
 """Yields lessons, and is sent the trunk's logits for each."""
 
 
-def episode(scene: Scene, rng: np.random.Generator) -> Episode:
+def episode(scene: Scene, rng: np.random.Generator, prior: Prior | None = None, unaided: bool = False) -> Episode:
+    """A site's model has a `prior`, with which it can begin `unaided` by strokes."""
     image, truth, spacing_mm = scene
     user = User(truth, spacing_mm, rng)
-    marks = user.open(_stands_out(scene))
+    marks = NO_MARKS if unaided else user.open(_stands_out(scene))
     known = np.zeros(truth.shape, np.int8)
 
     def ask(box: Box, latest: Marks) -> Episode:
         slack = rng.uniform(0, 0.08, 3) + (rng.uniform(0, 0.7) if rng.random() < 0.15 else 0)
         window = Window(box.grown(box.shape * slack) & Box.of_shape(truth.shape))
-        logits = yield Lesson(Inputs(image, window, marks, latest, known[window.slices]), truth[window.slices])
+        logits = yield Lesson(Inputs(image, window, marks, latest, known[window.slices], prior), truth[window.slices])
         if rng.random() < 0.25:  # real scans cause errors that synthetic ones do not
             drift = rng.uniform(0.5, 3) * smooth_noise(rng, logits.shape, rng.uniform(3, 7)) + rng.uniform(-2.5, 2.5)
             logits = np.clip(logits, -8, 8) + drift
@@ -47,11 +49,13 @@ def episode(scene: Scene, rng: np.random.Generator) -> Episode:
         content = Box.of_mask(known > 0) | Box.around(marks.inside)
         return frame(content, spacing_mm, truth.shape, zoom_out, roundness=rng.uniform(0.4, 0.8))
 
-    yield from ask(frame_strokes(image, marks, spacing_mm), marks)
-    if rng.random() < 0.45 or (truth & (known == 0)).sum() > 0.2 * truth.sum():
+    yield from ask(Box.of_shape(truth.shape) if unaided else frame_strokes(image, marks, spacing_mm), marks)
+    if unaided and not (known > 0).any():
+        return
+    if unaided or rng.random() < 0.45 or (truth & (known == 0)).sum() > 0.2 * truth.sum():
         yield from ask(frame_result(rng.uniform(1.15, 1.8)), NO_MARKS)
     known[known == 0] = -1
-    for _ in range(rng.choice([0, 0, 0, 1, 1, 2, 3, 4, 9])):
+    for _ in range(rng.choice([0, 0, 0, 1, 3] if prior else [0, 0, 0, 1, 1, 2, 3, 4, 9])):
         latest = user.correct(known > 0)
         if not len(stroke := np.vstack(latest)):
             return

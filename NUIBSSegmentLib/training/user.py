@@ -83,6 +83,10 @@ class User:
             ]
         return Marks.join([self._mark(section) for section in sections])
 
+    def open_on_three_slices(self) -> Marks:
+        centre = self._notice(self.truth)
+        return Marks.join([self._mark(self._section(centre, normal)) for normal in self._normals()])
+
     def correct(self, result: np.ndarray) -> Marks:
         """One stroke in a conspicuous error, or a traced plane through it. No voxels where nothing is wrong."""
         errors = [error for error in (self.truth & ~result, result & ~self.truth) if error.any()]

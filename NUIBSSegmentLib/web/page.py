@@ -8,7 +8,7 @@ from trame.ui.vuetify3 import VAppLayout
 from trame.widgets import client, html
 from trame.widgets import vuetify3 as v
 
-from ..scene.controls import ROWS, Button, Choice, Control, Slider, Toggle
+from ..scene.controls import ROWS, Button, Choice, Control, PathField, Slider, Toggle
 from .document import FILE_NAMES
 
 STYLE = """
@@ -112,6 +112,18 @@ def _control(control: Control, controller: Any) -> None:
     elif isinstance(control, Slider):
         label = (f"`{control.label} ${{values.{name}}} mm`",)
         v.VSlider(label=label, min=control.least_mm, max=control.most_mm, step=0.5, hide_details=True, **bound)
+    elif isinstance(control, PathField):
+        v.VTextField(
+            label=control.label,
+            placeholder="A path on this computer",
+            model_value=(f"values.{name}",),
+            change=(controller.change, f"['{name}', $event.target.value]"),
+            density="compact",
+            hide_details=True,
+            raw_attrs=["@keydown.stop", *tip["raw_attrs"]],
+            __events=["change"],
+            **common,
+        )
     elif isinstance(control, Choice):
         if control.label:
             v.VLabel(control.label)

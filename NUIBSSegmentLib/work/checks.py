@@ -9,7 +9,7 @@ from ..errors import InputError
 from ..image.crop import Crop
 from ..image.plane import Plane
 from ..image.volume import Grid, as_points
-from .edits import Contours, Drag, Edit, Limit, Smooth, Start, Stroke
+from .edits import Automatic, Contours, Drag, Edit, Limit, Smooth, Start, Stroke
 
 LONGEST_DRAG_MM = 100_000
 
@@ -37,7 +37,7 @@ def checked(edit: Edit, scan: Grid) -> Edit:
             return Drag(start, end, float(edit.radius_mm))
         case Start() | Limit():
             return type(edit)(checked_mask(edit.mask, scan))
-        case Smooth():
+        case Smooth() | Automatic():
             return edit
     raise TypeError(edit)
 

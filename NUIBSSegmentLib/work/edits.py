@@ -44,4 +44,9 @@ class Smooth:
     pass
 
 
-Edit = Stroke | Contours | Drag | Start | Limit | Smooth
+@dataclass(frozen=True, eq=False)
+class Automatic:
+    pass
+
+
+Edit = Stroke | Contours | Drag | Start | Limit | Smooth | Automatic

@@ -13,17 +13,20 @@ from ..contours.trace import Trace, merge_coplanar
 from ..image.box import Box
 from ..image.crop import Crop
 from ..image.volume import Grid
-from .edits import Contours, Edit, Limit, Start, Stroke
+from .edits import Automatic, Contours, Edit, Limit, Start, Stroke
 
 
 def since_start(edits: Sequence[Edit]) -> list[Edit]:
-    """A starting mask replaces all that came before it."""
-    return list(edits[max((index for index, edit in enumerate(edits) if isinstance(edit, Start)), default=0) :])
+    """A starting mask, or an automatic result, replaces all that came before it."""
+    starts = [index for index, edit in enumerate(edits) if isinstance(edit, Start | Automatic)]
+    return list(edits[max(starts, default=0) :])
 
 
 def begins_with_contours(edits: Sequence[Edit]) -> bool:
-    """Whether curves, not a stroke or a mask, first showed the structure."""
+    """Whether curves, not a stroke, a mask or a model, first showed the structure."""
     for edit in since_start(edits):
+        if isinstance(edit, Automatic):
+            return False
         if isinstance(edit, Contours) and edit.curves:
             return True
         if isinstance(edit, Start) and not edit.mask.box.is_empty or isinstance(edit, Stroke) and edit.foreground:

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..cascade.classifier import Classifier
-from ..cascade.correction import correct
-from ..cascade.marks import Marks
-from ..cascade.search import Progress, Search
+from ..cascade.cascades import Cascade
+from ..cascade.marks import NO_MARKS, Marks
+from ..cascade.search import Progress
 from ..contours.fitting import pins_of
 from ..image.box import Box
 from ..image.crop import Crop
@@ -16,6 +15,7 @@ from ..image.volume import Volume
 from ..surface.deform import refit
 from ..surface.fit import fit_scores
 from ..surface.pin import Pins, pin
+from ..surface.surface import Surface
 from .edits import Drag, Edit, Limit, Stroke
 from .evidence import painted_marks, traced_marks, traces_of, without
 from .state import State
@@ -26,7 +26,7 @@ OPENING_CONTRADICTS = 0.1
 
 
 def paint(
-    classifier: Classifier,
+    cascade: Cascade,
     scan: Volume,
     state: State,
     done: list[Edit],
@@ -35,7 +35,7 @@ def paint(
     progress: Progress,
 ) -> State:
     """The first result if there is none yet, and otherwise a correction that leaves the rest alone."""
-    stages, traces, new = classifier.stages, traces_of(done, scan), np.vstack(latest)
+    traces, new = traces_of(done, scan), np.vstack(latest)
     around = state.surface.box | Box.around(new)
     around = around.grown(around.shape.max() / 2)
 
@@ -47,24 +47,31 @@ def paint(
     painted = Marks.join([honoured(painted_marks(done, scan)), latest])
     marks = Marks.join([painted, honoured(traced_marks(traces, scan, around))])
     if state.mask.box.is_empty or _is_opening(state, done, latest):
-        bounds = limit.box.grown(4) & scan.box if limit else scan.box
-        local = Marks(*(voxels[bounds.holds(voxels)] - bounds.low for voxels in marks))
-        box, field = Search(classifier, scan.cropped(bounds), local, progress).run()
-        surface = fit_scores(scan, Crop(box.shifted(bounds.low), field), stages.uniform_knots, stages.deformation_steps)
-        changed = scan.box
+        surface, changed = first_surface(cascade, scan, limit, progress, marks), scan.box
     else:
-        target, reach = correct(classifier, scan, state.surface, marks, latest, progress)
+        target, reach = cascade.correct(scan, state.surface, marks, latest, progress)
         for edit in done:
             if isinstance(edit, Drag):
                 _spare(edit, Crop(target.box, reach), new, scan)
-        surface = refit(state.surface, target, reach, stages.deformation_steps)
+        surface = refit(state.surface, target, reach, cascade.stages.deformation_steps)
         changed = Crop(target.box, reach).trimmed().box.grown(8)
     traced = pins_of(traces, scan, around)
     traced = traced.only(changed.holds(traced.voxels)).met_by(state.surface)
     traced = traced.only(~_halo(new, scan).at(np.rint(traced.voxels).astype(int)))
     pins = Pins.join([Pins.at(painted.inside, 1), Pins.at(painted.outside, -1), traced])
     edited = state.edited(pin(surface, pins.only(changed.holds(pins.voxels))))
-    return State(edited.surface, without(edited.exceptions, new, scan), classifier.device.type)
+    return State(edited.surface, without(edited.exceptions, new, scan), cascade.device.type)
+
+
+def first_surface(
+    cascade: Cascade, scan: Volume, limit: Crop | None, progress: Progress, marks: Marks = NO_MARKS
+) -> Surface:
+    bounds, stages = limit.box.grown(4) & scan.box if limit else scan.box, cascade.stages
+    local = Marks(*(voxels[bounds.holds(voxels)] - bounds.low for voxels in marks))
+    box, field = cascade.find(scan.cropped(bounds), local, progress)
+    if not (field > 0).any():
+        return Surface.empty(scan)
+    return fit_scores(scan, Crop(box.shifted(bounds.low), field), stages.uniform_knots, stages.deformation_steps)
 
 
 def _is_opening(state: State, done: list[Edit], latest: Marks) -> bool:

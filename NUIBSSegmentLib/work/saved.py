@@ -29,14 +29,14 @@ def write_work(
             state = restore(step.snapshot)
             saved["result"] = {"surface": state.surface, "mask": state.mask, "device": state.device}
             break
-    scan_id = {"grid": Grid(scan.shape, scan.ijk_to_ras), "checksum": _checksum(scan)}
+    scan_id = {"grid": Grid(scan.shape, scan.ijk_to_ras), "checksum": checksum(scan)}
     write_archive(file, scan_id | {"follow_image": follow_image, "last_handle": history.last_handle, "steps": steps})
 
 
 def read_work(file: IO[bytes], scan: Volume, name: str) -> tuple[History, bool]:
     """The history, and whether it follows the image. `name` stands for the file in messages."""
     with read_archive(file, name) as work:
-        if scan.matches(work["grid"]) and work["checksum"] == _checksum(scan):
+        if scan.matches(work["grid"]) and work["checksum"] == checksum(scan):
             history = History()
             history.steps = [_step(saved, scan) for saved in work["steps"]]
             history.last_handle = max([int(work["last_handle"]), *(h for step in history.steps for h in step.added)])
@@ -53,7 +53,7 @@ def _step(saved: dict[str, Any], scan: Volume) -> Step:
     return step
 
 
-def _checksum(scan: Volume) -> int:
+def checksum(scan: Volume) -> int:
     """Of a lattice of about 32 voxels an axis, so that it takes no longer for a large scan."""
     lattice = scan.array[tuple(slice(None, None, max(1, side // 32)) for side in scan.shape)]
     return zlib.crc32((np.nan_to_num(lattice.astype("<f4")) + 0).tobytes())

@@ -60,8 +60,10 @@ def serve(device: str) -> None:
             if "shape" in request:
                 voxels = _read(requests, int(np.prod(request["shape"])) * np.dtype(request["dtype"]).itemsize)
                 array = np.frombuffer(voxels, request["dtype"]).reshape(request["shape"])
-                solver.scan, answer = Volume(array, request["ijk_to_ras"]).upright(), {}
+                solver, answer = solver.use(Volume(array, request["ijk_to_ras"]).upright(), solver.model), {}
             else:
+                if (model := request.get("model")) or solver.model:  # the file may have been trained anew
+                    solver = solver.use(solver.scan, model)
                 answer = _answer(solver, request, answers)
     except (EOFError, BrokenPipeError, KeyboardInterrupt):
         os._exit(0)
@@ -70,8 +72,8 @@ def serve(device: str) -> None:
 def _answer(solver: Solver, request: dict[str, Any], answers: IO[bytes]) -> dict[str, Any]:
     try:
         if "warm_up" in request:
-            solver.classifier.rehearse()
-            return {"device": solver.classifier.device.type}
+            solver.cascade.rehearse()
+            return {"device": solver.cascade.device.type}
         solver.follow_image = request["follow_image"]
         state = solver.run(request["base"], request["done"], request["batches"], lambda s: send(answers, stage=s))
         return {"state": state}

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import os
 from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -11,11 +10,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..cascade.marks import NO_VOXELS, Marks
+from ..cascade.model_file import FilePath
 from ..cascade.stages import Stages
 from ..contours.fitting import bend_to, fit_shape, pins_of
 from ..contours.shape import Shape
 from ..contours.trace import are_coplanar
-from ..errors import MissingPackagesError
+from ..errors import InputError, MissingPackagesError
 from ..image.box import Box
 from ..image.crop import Crop
 from ..image.morphology import dilate
@@ -24,31 +24,33 @@ from ..surface.deform import refit
 from ..surface.drag import drag
 from ..surface.fit import fit_mask, fit_scores, signed_distance
 from ..surface.pin import Pins, pin
-from .edits import Contours, Drag, Edit, Limit, Smooth, Start, Stroke
+from .edits import Automatic, Contours, Drag, Edit, Limit, Smooth, Start, Stroke
 from .evidence import begins_with_contours, limit_of, painted_marks, since_start, traced_marks, traces_of
 from .state import State
 
 if TYPE_CHECKING:
-    from ..cascade.classifier import Classifier
+    from ..cascade.cascades import Cascade, DenseCascade
 
 Progress = Callable[[str], None]
+NO_SITE_MODEL = "Segmenting automatically needs a model from 'nuibs train'. Choose one."
 
 
 class Solver:
     """The modules that need torch are imported only when an input needs them."""
 
-    def __init__(
-        self, scan: Volume, model: str | os.PathLike[str] | None, device: str, follow_image: bool, stages: Stages
-    ) -> None:
+    def __init__(self, scan: Volume, model: FilePath | None, device: str, follow_image: bool, stages: Stages) -> None:
         self.scan, self.model, self.device, self.follow_image, self.stages = scan, model, device, follow_image, stages
 
+    def use(self, scan: Volume, model: FilePath | None) -> Solver:
+        return Solver(scan, model, self.device, self.follow_image, self.stages)
+
     @cached_property
-    def classifier(self) -> Classifier:
+    def cascade(self) -> Cascade:
         try:
-            from ..cascade.classifier import Classifier
+            from ..cascade.cascades import load_cascade
         except (ImportError, OSError) as error:
             raise MissingPackagesError from error
-        return Classifier(self.model, self.device, self.stages)
+        return load_cascade(self.model, self.scan, self.device, self.stages)
 
     def run(self, state: State, done: list[Edit], batches: list[list[Edit]], progress: Progress) -> State:
         """The state after each batch of inputs in turn. `state` is the result of the inputs in `done`.
@@ -93,6 +95,8 @@ class Solver:
                 if isinstance(edit, Start):
                     progress("Fitting the surface")
                     state = State.showing(edit.mask, fit_mask(self.scan, edit.mask), state.device)
+                elif isinstance(edit, Automatic):
+                    state = self._find(since_start(batch), limit, progress)
                 elif isinstance(edit, Drag):
                     state = state.edited(drag(state.surface, edit.start, edit.end, edit.radius_mm))
                 elif isinstance(edit, Smooth):
@@ -104,15 +108,25 @@ class Solver:
             done = done + edits
         return self._confine(state, limit) if limit else state
 
+    def _find(self, batch: list[Edit], limit: Crop | None, progress: Progress) -> State:
+        """A site's model looks unaided, unless strokes that came with the request show it where."""
+        if any(isinstance(edit, Stroke) and edit.foreground for edit in batch):
+            return State.empty(self.scan)
+        if not (cascade := self.cascade).cohort:
+            raise InputError(NO_SITE_MODEL)
+        from .painting import first_surface
+
+        return State(first_surface(cascade, self.scan, limit, progress), NO_VOXELS, cascade.device.type)
+
     def _paint(self, state: State, done: list[Edit], latest: Marks, limit: Crop | None, progress: Progress) -> State:
         if limit:
             latest = Marks(latest.inside[limit.at(latest.inside)], latest.outside)
         if not len(latest.inside) and (state.mask.box.is_empty or not len(latest.outside)):
             return state
-        classifier = self.classifier
+        cascade = self.cascade
         from .painting import paint
 
-        return paint(classifier, self.scan, state, since_start(done), latest, limit, progress)
+        return paint(cascade, self.scan, state, since_start(done), latest, limit, progress)
 
     def _retrace(self, state: State, edits: list[Edit], new: list[Edit], progress: Progress) -> State:
         """Bring a structure that strokes or a mask made onto new contours."""
@@ -133,11 +147,12 @@ class Solver:
         honoured = earlier.met_by(state.surface)
         return state.edited(pin(surface, Pins.join([honoured, pins_of(latest, scan, around)])))
 
-    def _image_follower(self) -> Classifier | None:
+    def _image_follower(self) -> DenseCascade | None:
         try:
-            return self.classifier if self.follow_image else None
+            cascade = self.cascade if self.follow_image else None
         except MissingPackagesError:
             return None
+        return cascade if cascade and cascade.reads_strokes else None
 
     def _confine(self, state: State, limit: Crop) -> State:
         """Bend the surface back where it leaves the limit. The mask is cut there exactly."""

@@ -42,6 +42,12 @@ def padded(case, shape):
     return type(case)(scan, np.pad(case.truth, widths))
 
 
+def stretched(mask, shape):
+    """A mask's bounding box and a small margin, resampled to a shape."""
+    tight = np.pad(mask[ndimage.find_objects(mask.view(np.uint8))[0]], 2)
+    return ndimage.zoom(tight * np.float32(1), np.divide(shape, tight.shape), order=1) > 0.5
+
+
 def full_size_ct():
     """The aorta at 0.48×0.48×0.62 mm, in a 512×512×800 scan."""
     case = read_case("aorta_cta/chest")

@@ -1,8 +1,8 @@
 """The whole surface pipeline beside one sparse factorisation of the paper's system (its Table 7)."""
 
 import numpy as np
-from common import read_case, seconds
-from scipy import ndimage, sparse
+from common import read_case, seconds, stretched
+from scipy import sparse
 from scipy.interpolate import BSpline
 from scipy.sparse.linalg import splu
 
@@ -32,8 +32,7 @@ def papers_system():
 def main():
     from support import dice
 
-    aorta = read_case("aorta").truth
-    mask = ndimage.zoom(np.pad(aorta, 2) * np.float32(1), np.divide(SHAPE, np.add(aorta.shape, 4)), order=1) > 0.5
+    mask = stretched(read_case("aorta").truth, SHAPE)
     volume, system = Volume(mask, np.eye(4)), papers_system()
     ours, theirs = seconds(lambda: pipeline(volume), 3), seconds(lambda: splu(system))
     print(f"distance, knots, fit, {STEPS} steps and mask: {ours:.2f} s, Dice {dice(pipeline(volume), mask):.4f}")

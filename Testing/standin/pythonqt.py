@@ -149,8 +149,20 @@ def qt_module():
     return module
 
 
+class PathLineEdit(QtWidgets.QLineEdit):
+    currentPathChanged = QtCore.Signal(str)
+    currentPath = QtCore.Property(str, QtWidgets.QLineEdit.text, QtWidgets.QLineEdit.setText)
+    filters = QtCore.Property(int, lambda self: self.chosen, lambda self, filters: setattr(self, "chosen", filters))
+
+    def __init__(self):
+        super().__init__()
+        self.textChanged.connect(self.currentPathChanged)
+
+
 def ctk_module(api):
-    module = types.ModuleType("ctk")
+    module, paths = types.ModuleType("ctk"), Listing(api, "ctkPathLineEdit")
+    module.ctkPathLineEdit = lambda: ListedWidget(PathLineEdit(), paths)
+    vars(module.ctkPathLineEdit).update({name: number for number, name in enumerate(sorted(paths.enums))})
     module.ctkSliderWidget = lambda: ListedWidget(QtWidgets.QDoubleSpinBox(), Listing(api, "ctkSliderWidget"))
     return module
 

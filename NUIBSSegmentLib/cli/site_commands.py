@@ -1,0 +1,96 @@
+"""What `nuibs train` and `nuibs evaluate` do. Under `torchrun` every process runs them, and the first one speaks."""
+
+from __future__ import annotations
+
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..cascade.model_file import read_cohort
+from ..errors import InputError
+from ..segmenter import Segmenter
+from ..training import evaluation, report, site
+from ..training.cases import Case, read_cases
+from ..training.metrics import scores_of
+from ..training.team import Team
+from .outputs import check_writable, make_folder
+
+HELD_BACK_PARTS = 5
+RESERVED_SHARE = 0.03
+"""Of the budget, for setting the training up and for the validation."""
+
+
+def train(cases: Path, output: Path, label: list[str], device: str, **options: Any) -> None:
+    started, team, plan = time.monotonic(), Team(device), site.Plan(**options)
+    check_writable(output)
+    if output.exists():
+        read_cohort(output)  # only a model may be replaced
+    with _usable(cases, label, team, least=2) as (usable, _):
+        training, held = site.split(usable, HELD_BACK_PARTS)
+        _say(team, f"Training on {len(training)} cases, and holding back {len(held)}.")
+        checkpoint = site.checkpoint_for(training, plan, output)
+        spent_s = time.monotonic() - started + RESERVED_SHARE * 60 * plan.minutes
+        site.train(training, plan, checkpoint, output if team.leads else None, team, spent_s)
+        if team.leads:
+            checkpoint.unlink()
+            results = [Segmenter(case.scan, output, str(team.device)).update() for case in held]
+            dice = [scores_of(r.crop, case.truth, case.scan).dice for r, case in zip(results, held, strict=True)]
+            print(f"{output}: Dice {np.mean(dice):.3f} with no strokes on the held-back cases,", end=" ")
+            print(f"{min(dice):.3f} at worst, in {(time.monotonic() - started) / 60:.1f} minutes")
+
+
+def evaluate(
+    cases: Path,
+    output: Path,
+    label: list[str],
+    model: Path | None,
+    folds: int | None,
+    rounds: int,
+    strokes: bool,
+    device: str,
+    **options: Any,
+) -> None:
+    team, plan = Team(device), site.Plan(**options)
+    if folds is not None and folds < 2 or rounds < 0:
+        raise InputError("--folds must be 2 or more, and --rounds 0 or more.")
+    is_unaided = bool(folds or model and read_cohort(model)) and not strokes
+    make_folder(output)
+    check_writable(page := output / "report.html")
+    with _usable(cases, label, team, folds or 1) as (usable, problems), tempfile.TemporaryDirectory() as scratch:
+        models, checkpoints = {case.name: model for case in usable}, []
+        for fold in range(folds or 0):
+            training, held = site.split(usable, folds or 0, fold)
+            checkpoints.append(site.checkpoint_for(training, plan, output / "fold"))
+            site.train(training, plan, checkpoints[-1], trained := Path(scratch, f"{fold}.npz"), team)
+            models |= {case.name: trained for case in held}
+        scored = evaluation.evaluate(usable, list(models.values()), rounds, strokes, team)
+    if team.leads:
+        trained_by = f"{plan.network} network, {folds} folds" if folds else model and model.name
+        opening = "no strokes" if is_unaided else "a stroke inside and a loop outside on three slices"
+        description = f"{len(usable)} cases. Model: {trained_by or 'bundled'}. The first result has {opening}."
+        report.write_csv(scored, output / "scores.csv")
+        report.write_html(scored, description, problems, page)
+        for checkpoint in checkpoints:
+            checkpoint.unlink()
+        print(*("".join(f"{cell:20}" for cell in row).rstrip() for row in report.summary(scored)), sep="\n")
+        print(f"See {page}.")
+
+
+@contextmanager
+def _usable(folder: Path, labels: list[str], team: Team, least: int) -> Iterator[tuple[list[Case], list[str]]]:
+    with read_cases(folder, labels, quiet=not team.leads) as (cases, problems):
+        for problem in problems:
+            _say(team, f"Left out {problem}")
+        if len(cases) < least:
+            raise InputError(f"{folder} has {len(cases)} usable cases, and this needs at least {least}.")
+        yield cases, problems
+
+
+def _say(team: Team, line: str) -> None:
+    if team.leads:
+        print(line, flush=True)

@@ -1,0 +1,32 @@
+"""Finished segments as cases for `nuibs train`."""
+
+from __future__ import annotations
+
+import hashlib
+from pathlib import Path
+
+from ..errors import InputError
+from ..image.volume import Volume
+from ..work.saved import checksum
+from .logic import SegmentLogic
+
+
+def add_case(logic: SegmentLogic, folder: Path) -> int:
+    """Returns how many cases the folder then has. It gets voxels and their geometry, and no name or DICOM tag.
+
+    The same segment of the same scan replaces its earlier case.
+    """
+    logic.catch_up()
+    scan, mask = logic.space.scan, logic.work.agreed
+    if logic.work.has_changes or mask.box.is_empty:
+        raise InputError("Only a finished segment can join the training set. Apply or cancel the preview first.")
+    segment = logic.segmentation_node.GetSegmentation().GetSegment(logic.segment_id)
+    digest = hashlib.sha256(ascii((checksum(scan), scan.shape, segment.GetName())).encode()).hexdigest()
+    case = folder / f"case-{digest[:10]}"
+    try:
+        case.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot write to {folder}: {error.strerror}. Choose another training set.") from error
+    scan.write(case / "image.nrrd")
+    Volume(mask.over(scan.box), scan.ijk_to_ras).write(case / "label.nrrd")
+    return len(list(folder.glob("*/label.*")))
