@@ -84,8 +84,9 @@ def main():
     app = SlicerApp()
     for name in CASES:
         case = read_case(name)
-        step, rebuild = dragging(app.scene, case)
-        larger = dragging(app.scene, padded(case, np.ceil(np.multiply(case.truth.shape, 10 ** (1 / 3))).astype(int)))[0]
+        wider = padded(case, np.ceil(np.multiply(case.truth.shape, 10 ** (1 / 3))).astype(int))
+        turns = [[dragging(app.scene, scan) for scan in (case, wider)] for _ in range(3)]  # a machine's speed drifts
+        (step, rebuild), (larger, _) = np.min(turns, axis=0)
         print(f"{name}: drag step {step:.3f} s, {larger:.3f} s in ten times the voxels; Slicer's mesh {rebuild:.3f} s")
         print(
             "  first preview {:.2f} s (engine {:.2f} s); correction {:.2f} s (engine {:.2f} s)".format(
