@@ -1,6 +1,7 @@
 """The browser front, used with a real mouse in a real Chromium."""
 
 import http.client
+import io
 import re
 import zipfile
 from urllib.parse import urlsplit
@@ -8,6 +9,7 @@ from urllib.parse import urlsplit
 import numpy as np
 import pytest
 from browser import Tab, chromium, expect, running_app
+from PIL import Image
 from scipy import ndimage
 from stage import INSIDE, OUTSIDE, wait_until
 from support import Case, dice, traced, write_dicom
@@ -64,6 +66,10 @@ def test_painting_correcting_dragging_saving_and_reopening(a_browser, a_centred_
         tab.page.screenshot(path=tmp_path / "painted.png")
         first = applied()
         assert dice(first, truth) > 0.6
+        beside_the_strokes = tuple(tab.pixels("Red", centre + [4, 4, 0]))
+        assert Image.open(io.BytesIO(tab.page.screenshot())).getpixel(beside_the_strokes)[1] > 80, (
+            "the scan shows through"
+        )
         assert float(tab.summary.inner_text().split()[0]) == pytest.approx(first.sum() * scan.voxel_ml, abs=0.01)
 
         tab.button("Outside").click()
@@ -128,7 +134,10 @@ def test_tracing_with_a_suggested_plane_and_moving_a_point(a_browser, a_phantom,
         three_planes = tab.summary.inner_text()
         with tab.changing_the_preview():
             tab.drag(outwards(tab.spots("Green", CONTOUR_COLOUR), 20))
-        assert float(tab.summary.inner_text().split()[0]) > float(three_planes.split()[0])
+        tab.button("Apply").click()
+        expect(tab.summary).not_to_contain_text("not applied")
+        coronal = case.scan.nearest_voxels(tab.plane("Green").origin)[1]
+        assert (tab.voxels(case.scan) & ~ndimage.binary_dilation(case.truth, iterations=2))[:, coronal].sum() > 5
         tab.button("Undo input").click()
         expect(tab.summary).to_have_text(three_planes)
         tab.button("Apply").click()

@@ -46,8 +46,11 @@ def pins_of(traces: Sequence[Trace], grid: Grid, box: Box) -> Pins:
     for trace in traces:
         points, depths_mm = labelled_points(trace, grid, box, most_a_side=40)
         clear = np.abs(depths_mm) > 2 * grid.spacing_mm.min()
+        roomy = trace.depth_mm(trace.outline + 3 * astride_mm * trace.inward) > astride_mm  # not a sliver's
+        astride = [trace.outline[roomy] + side * astride_mm * trace.inward[roomy] for side in (1, -1)]
         groups += [
-            *(Pins.at(grid.to_voxels(trace.outline + side * astride_mm * trace.inward), side) for side in (0, 1, -1)),
+            Pins.at(grid.to_voxels(trace.outline), 0),
+            *map(Pins.at, map(grid.to_voxels, astride), (1, -1)),
             Pins(grid.to_voxels(points[clear]), np.sign(depths_mm[clear])),
         ]
     return Pins.join(groups)

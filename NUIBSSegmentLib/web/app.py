@@ -96,6 +96,7 @@ class App:
         for view in views.get_views():
             view.render_window().SetMultiSamples(0)  # rendering may be in software
         for view in views.get_slice_views():
+            view.renderer().AddObserver(vtkCommand.StartEvent, _draw_scan_first)
             for event in EVENTS.split():
                 self._observe(view, event)
         return manager
@@ -158,6 +159,17 @@ class App:
             "window_width": display.GetWindow(),
             "window_level": display.GetLevel(),
         }
+
+
+def _draw_scan_first(renderer: Any, event: str) -> None:
+    """The scan's actor can be added after a segment's, whose fill is then blended with black."""
+    props = list(renderer.GetViewProps())
+    behind = [
+        n for n, prop in enumerate(props) if prop.IsA("vtkActor2D") and not prop.GetProperty().GetDisplayLocation()
+    ]
+    for prop in props[: behind[0]] if behind else []:
+        renderer.GetViewProps().RemoveItem(prop)
+        renderer.GetViewProps().AddItem(prop)
 
 
 def serve(image: Path | None, port: int, open_browser: bool) -> None:
