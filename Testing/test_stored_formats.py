@@ -6,6 +6,7 @@ from stage import positions
 from support import ROOT, run_python
 
 from NUIBSSegmentLib import Segmenter, Volume
+from NUIBSSegmentLib.cascade.model_file import read_cohort
 from NUIBSSegmentLib.cascade.weights import load_network
 from NUIBSSegmentLib.scene import SegmentLogic
 from NUIBSSegmentLib.scene.mrml import CLOSED_SURFACE
@@ -50,6 +51,12 @@ print(opened, vtk_to_numpy(labelmap.GetPointData().GetScalars()).sum(), "NUIBSSe
 os._exit(0)
 """
     assert run_python(code, VERSION_1 / "scene.mrb").endswith("True 1482 False")
+
+
+def test_a_sites_model_of_version_1():
+    segmenter = Segmenter(Volume.read(VERSION_1 / "scan.nrrd"), VERSION_1 / "site-model.npz")
+    assert kinds(segmenter.inputs) == ["Automatic"] and not segmenter.warning and segmenter.warm_up()
+    assert read_cohort(VERSION_1 / "site-model.npz").extent_mm.tolist() == [18, 17, 18]
 
 
 def test_a_model_of_version_1():
