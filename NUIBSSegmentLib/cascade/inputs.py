@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..image.box import beside
 from ..image.intensities import cleaned
 from ..image.separable import resample
 from .bayes import NaiveBayes
@@ -47,7 +48,7 @@ class Inputs:
         samples = cleaned(image[window.slices])
         sparse = tuple(slice(None, None, max(1, side // 20)) for side in window.shape)
         everywhere, known = samples[sparse].ravel(), previous[sparse].ravel()
-        typical = inside if len(inside) >= FEW_SAMPLES else np.vstack([inside, window.beside(inside)])
+        typical = inside if len(inside) >= FEW_SAMPLES else np.vstack([inside, beside(inside, window.shape)])
         foreground = _blend(samples[tuple(typical.T)], everywhere[known > 0])
         background = _blend(samples[tuple(outside.T)], everywhere[known <= 0] if (known <= 0).any() else everywhere)
         if prior and not len(inside):

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..image.box import FACE_NEIGHBOURS, Box
+from ..image.box import Box, beside
 from ..image.crop import Crop
 from ..image.morphology import dilate, parts_at, radius_mm, without_islands
 from ..image.volume import Volume
@@ -119,8 +119,7 @@ class Search:
         return max(tiles, key=lambda tile: self._classify(tile, tile, self.marks, NO_MARKS, False).clip(0).sum())
 
     def _still_open(self, end: np.ndarray) -> np.ndarray:
-        neighbours = np.clip(end[:, None] + FACE_NEIGHBOURS, 0, self.scan.box.high - 1)
-        return end[(self.field.at(neighbours.reshape(-1, 3)) == 0).reshape(-1, 6).any(1)]
+        return end[(self.field.at(beside(end, self.scan.shape)) == 0).reshape(-1, 6).any(1)]
 
     def _look(self, box: Box, latest: Marks, refine: bool) -> tuple[Crop, list[np.ndarray]]:
         """The structure within the box, and where it leaves the box."""

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..image.box import FACE_NEIGHBOURS, Box
+from ..image.box import Box, beside
 from ..image.crop import Crop
 from ..image.intensities import cleaned
 from ..image.separable import contract, resample
@@ -67,9 +67,6 @@ class Window:
         inside = voxels[self.box.holds(voxels)]
         return np.minimum((inside - self.box.low + self.step // 2) // self.step, self.shape - 1)
 
-    def beside(self, samples: np.ndarray) -> np.ndarray:
-        return np.clip(samples[:, None] + FACE_NEIGHBOURS, 0, self.shape - 1).reshape(-1, 3)
-
     def stamp(self, samples: np.ndarray) -> np.ndarray:
         """A cube that is 1 in each cell that one of the (n, 3) samples covers, however thin the stroke."""
         cells = np.minimum(self.shape, CUBE)
@@ -93,8 +90,8 @@ def frame_strokes(image: np.ndarray, marks: Marks, spacing_mm: np.ndarray) -> Bo
     box = frame(Box.around(marks.inside), spacing_mm, image.shape, zoom_out=1.7, roundness=0.75)
     if len(marks.outside):
         return box | frame(Box.around(np.vstack(marks)), spacing_mm, image.shape, zoom_out=1.1, roundness=0.6)
-    beside = np.clip(marks.inside[:: len(marks.inside) // 200 + 1, None] + FACE_NEIGHBOURS, 0, box.high - 1)
-    low, high = np.quantile(cleaned(image[tuple(beside.T)]), [0.15, 0.85])
+    near = beside(marks.inside[:: len(marks.inside) // 200 + 1], box.high)
+    low, high = np.quantile(cleaned(image[tuple(near.T)]), [0.15, 0.85])
     for _ in range(MOST_STEPS_BACK):
         seen = cleaned(image[tuple(map(slice, box.low, box.high, box.shape // 16 + 1))])
         if np.mean(np.abs(seen - (low + high) / 2) <= 1.2 * (high - low)) < MOSTLY_ALIKE:

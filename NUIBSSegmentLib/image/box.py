@@ -11,6 +11,11 @@ from numpy.typing import ArrayLike
 FACE_NEIGHBOURS = np.vstack([np.eye(3, dtype=int), -np.eye(3, dtype=int)])
 
 
+def beside(voxels: np.ndarray, shape: ArrayLike) -> np.ndarray:
+    """The six face neighbours of each of (n, 3) voxels, as (6n, 3), held within an array of that shape."""
+    return np.clip(voxels[:, None] + FACE_NEIGHBOURS, 0, np.subtract(shape, 1)).reshape(-1, 3)
+
+
 @dataclass(frozen=True, eq=False)
 class Box:
     """The voxels from `low` up to, but not including, `high`."""

@@ -17,7 +17,11 @@ DAMAGE = (
 """What reading a damaged archive, or using what it holds, can raise."""
 
 
-def open_npz(file: IO[bytes], most_unpacked_bytes: int) -> np.lib.npyio.NpzFile:
-    if sum(entry.file_size for entry in zipfile.ZipFile(file).infolist()) > most_unpacked_bytes:
+def check_unpacked_size(archive: zipfile.ZipFile, most_bytes: int) -> None:
+    if sum(entry.file_size for entry in archive.infolist()) > most_bytes:
         raise ValueError("too large")
+
+
+def open_npz(file: IO[bytes], most_unpacked_bytes: int) -> np.lib.npyio.NpzFile:
+    check_unpacked_size(zipfile.ZipFile(file), most_unpacked_bytes)
     return np.lib.npyio.NpzFile(file, allow_pickle=False)

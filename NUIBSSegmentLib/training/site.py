@@ -60,14 +60,12 @@ def train(
 
     :param spent_s: how much of the budget goes to other things.
     """
-    cohort, courses = Cohort.of([case[1:] for case in cases]), list[Course]()
+    cohort = Cohort.of([case[1:] for case in cases])
 
     def course(rng: np.random.Generator) -> Course:
         if plan.network == "patch":
-            courses.append(PatchCourse(cases, cohort, FURTHER_BLOCKS * plan.further_blocks, rng))
-        else:
-            courses.append(Classroom(load_network(BUNDLED), iter(SiteEpisodes(cases, cohort, rng)), LEARNING_RATE, rng))
-        return courses[0]
+            return PatchCourse(cases, cohort, FURTHER_BLOCKS * plan.further_blocks, rng)
+        return Classroom(load_network(BUNDLED), iter(SiteEpisodes(cases, cohort, rng)), LEARNING_RATE, rng)
 
     trainer = Trainer(course, checkpoint, team, averaging=0.9)
     if trainer.step and team.leads:
@@ -75,8 +73,8 @@ def train(
     budget_s = max(60 * plan.minutes - spent_s, 30 * plan.minutes)
     trainer.run(lambda: trainer.step / plan.steps if plan.steps else trainer.seconds / budget_s)
     arrays = arrays_of(trainer.network)
-    if isinstance(taught := courses[0], PatchCourse):
-        patches, labels = taught.samples(REPLAYED_SAMPLES, np.random.default_rng(0))
+    if isinstance(trainer.course, PatchCourse):
+        patches, labels = trainer.course.samples(REPLAYED_SAMPLES, np.random.default_rng(0))
         order = np.random.default_rng(0).permutation(REPLAYED_SAMPLES)
         arrays |= {"replay/patches": patches[order].astype(np.float16), "replay/labels": labels[order]}
     if model:

@@ -45,10 +45,10 @@ class Trainer:
         saved = self._read() if checkpoint.exists() else {}
         self.step, self.seconds = int(saved.get("step", 0)), float(saved.get("seconds", 0))
         torch.manual_seed(0)
-        self._course = course_for(np.random.default_rng([team.rank, self.step]))
-        network = self._course.network.to(team.device).requires_grad_(True).train()
+        self.course = course_for(np.random.default_rng([team.rank, self.step]))
+        network = self.course.network.to(team.device).requires_grad_(True).train()
         self._average = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(averaging), use_buffers=True)
-        self._optimisers = self._course.optimisers()
+        self._optimisers = self.course.optimisers()
         if saved:
             network.load_state_dict(saved["network"])
             self._average.load_state_dict(saved["average"])
@@ -63,7 +63,7 @@ class Trainer:
 
     def run(self, share_done: Callable[[], float], on_checkpoint: Callable[[], None] = lambda: None) -> None:
         """Train until `share_done` reaches 1 in the leading process."""
-        course, team = self._course, self._team
+        course, team = self.course, self._team
         pupil, started = team.shared(course.pupil), time.monotonic() - self.seconds
         share = self._agreed(share_done())
         saved_at, losses = (self.seconds, share), []
@@ -92,7 +92,7 @@ class Trainer:
         return min(1.0, float(self._team.sum(np.array(share * self._team.leads, float))))
 
     def _save(self) -> None:
-        tensors = {f"network/{name}": value for name, value in self._course.network.state_dict().items()}
+        tensors = {f"network/{name}": value for name, value in self.course.network.state_dict().items()}
         tensors |= {f"average/{name}": value for name, value in self._average.state_dict().items()}
         for number, optimiser in enumerate(self._optimisers):
             for index, moments in optimiser.state_dict()["state"].items():

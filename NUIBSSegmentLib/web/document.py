@@ -14,7 +14,7 @@ import slicer
 from trame_slicer.core import SlicerApp
 
 from ..errors import InputError
-from ..image.npz import DAMAGE
+from ..image.npz import DAMAGE, check_unpacked_size
 from ..image.phantom import make_phantom
 from ..image.reading import read_scan
 from ..image.volume import Volume
@@ -159,8 +159,7 @@ class Document:
         with tempfile.TemporaryDirectory() as folder:
             try:
                 with zipfile.ZipFile(io.BytesIO(content)) as bundle:
-                    if sum(entry.file_size for entry in bundle.infolist()) > MOST_SCENE_BYTES:
-                        raise ValueError("too large")
+                    check_unpacked_size(bundle, MOST_SCENE_BYTES)
                     bundle.extractall(folder)
                 description = sorted(Path(folder).rglob("*.mrml"))[0]
             except DAMAGE as error:
