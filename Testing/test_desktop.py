@@ -1,155 +1,58 @@
-"""The desktop module and effect, against the stand-in for Qt and the application. Desktop Slicer itself is not run."""
+"""The extension in real desktop Slicer, by real mouse and key events. Screenshots stay in each test's folder."""
 
-import json
-import subprocess
+import re
 import sys
-import types
+from pathlib import Path
 
-import numpy as np
 import pytest
-from stage import INSIDE, OUTSIDE, Hand, positions, slice_view, wait_until
-from standin.application import Desktop
-from support import ROOT, dice, run_python, vertices
+from desktop.launch import HERE, LAUNCHER, on_a_screen, run_script, run_slicer
+from support import ROOT
 
-from NUIBSSegmentLib.scene.mrml import nodes_of, show_volume
+pytestmark = pytest.mark.skipif(not LAUNCHER, reason="needs desktop Slicer: set SLICER to its launcher")
+SELF_TEST = (
+    "--testing",
+    "--python-code",
+    "import logging, sys, NUIBSSegment; logging.getLogger().addHandler(logging.StreamHandler(sys.stdout)); "
+    "NUIBSSegment.NUIBSSegmentTest().runTest()",
+)
 
 
 @pytest.fixture
-def a_desktop(the_shared_folder, a_stage, monkeypatch):
-    desktop = Desktop(json.loads((the_shared_folder / "slicer/slicer-api.json").read_text()), a_stage, monkeypatch)
-    yield desktop
-    if desktop.effect:
-        desktop.effect.cleanup()
+def play(the_shared_folder, tmp_path):
+    case = the_shared_folder / "data/cases/sarcoma_mr/STS_002"
+    return lambda name: run_script(HERE / "scenarios.py", name, case, tmp_path)
 
 
-@pytest.fixture(scope="module")
-def the_build(tmp_path_factory):
-    build = tmp_path_factory.mktemp("build")
-    cmake = [sys.executable, "-m", "cmake"]
-    subprocess.run([*cmake, "-S", ROOT, "-B", build, f"-DSlicer_DIR={ROOT / 'Testing/standin'}"], check=True)
-    subprocess.run([*cmake, "--install", build, "--prefix", build / "installed"], check=True)
-    return build
+@pytest.mark.parametrize("name", ["start_up", "trace_and_pull", "use_the_other_controls", "work_on_while_it_computes"])
+def test_a_scenario(play, name):
+    play(name)
 
 
-def test_the_stand_in_is_strict(a_desktop):
-    qt, slider = sys.modules["qt"], sys.modules["ctk"].ctkSliderWidget()
-    for mistake in (
-        lambda: qt.QLabel("a").text(),
-        lambda: qt.QLabel().setText(text="a"),
-        lambda: qt.QLabel().setCaption("a"),
-        lambda: setattr(qt.QLabel(), "mine", 1),
-        lambda: qt.QPushButton().connect("clicked(int)", print),
-        lambda: qt.QMadeUp,
-        lambda: slider.setRange(0, 1),
-        lambda: slider.value(),
-        lambda: a_desktop.listed(types.SimpleNamespace(undo=print), "qSlicerSegmentEditorScriptedEffect").undo(),
-        lambda: a_desktop.listed(types.SimpleNamespace(scene=print), "qSlicerSegmentEditorScriptedEffect").scene(1),
+def test_painted_work_reopens_in_a_new_process(play):
+    play("paint_and_pull")
+    play("reopen")
+
+
+def test_without_torch(play, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['torch'] = None")
+    play("without_torch")
+
+
+def test_the_self_test_passes_from_the_checkout(tmp_path):
+    printed = run_slicer(tmp_path, *SELF_TEST)
+    assert "Test passed" in printed and "not tested" not in printed
+
+
+@pytest.mark.skipif(not Path(LAUNCHER, "../SlicerConfig.cmake").resolve().exists(), reason="needs Slicer's build tree")
+def test_the_self_test_passes_in_ctest_and_once_installed(tmp_path):
+    build, installed, programs = tmp_path / "build", tmp_path / "installed", Path(sys.executable).parent
+    compilers = re.findall(r"(?m)^CMAKE_CX*_COMPILER:.*", Path(LAUNCHER).with_name("CMakeCache.txt").read_text())
+    for arguments in (
+        ["-S", ROOT, "-B", build, f"-DSlicer_DIR={Path(LAUNCHER).parent}", *(f"-D{entry}" for entry in compilers)],
+        ["--build", build],
+        ["--install", build, "--prefix", installed],
     ):
-        with pytest.raises((AttributeError, TypeError)):
-            mistake()
-
-
-def test_painting_applying_and_returning_in_the_effect(a_desktop, a_stage, a_phantom, tmp_path):
-    page = a_desktop.start(ROOT / "NUIBSSegment").NUIBSSegmentWidget()
-    page.setup()
-    page.ui.openEditorButton.click()
-    effect, form = a_desktop.effect, a_desktop.effect.form
-    axial, coronal = (slice_view(a_stage.scene, name) for name in ("Axial", "Coronal"))
-
-    def wait_for(text):
-        wait_until(lambda: text in form.ui.summary.text + form.ui.message.text, a_desktop.process_events)
-
-    wait_for("Paint a stroke inside")
-    assert not form.widgets["apply"].enabled and not form.widgets["next_plane"].visible
-    assert not Hand(axial.node, a_desktop.receiver(axial, "qMRMLThreeDWidget")).draw(INSIDE)
-    form.widgets["brush_mm"].value = 4
-    assert Hand(coronal.node, a_desktop.receiver(coronal)).draw(INSIDE)
-    form.widgets["outside"].click()
-    Hand(axial.node, a_desktop.receiver(axial)).draw(OUTSIDE)
-    assert effect.workbench.settings.brush_mm == 4
-    effect.deactivate()
-    assert not nodes_of(a_stage.scene, "vtkMRMLModelNode") and not axial.renderer.GetViewProps().GetNumberOfItems()
-    effect.activate()
-    wait_for("ml, not applied · computes on")
-    a_desktop.adaptor.frame.grab().save(str(tmp_path / "panel.png"))
-    form.widgets["apply"].click()
-    a_desktop.process_events()
-    assert dice(a_stage.voxels(), a_phantom.truth) > 0.95
-    a_stage.editor.logic.Undo()
-    wait_for("0.00 ml")
-    form.widgets["trace"].click()
-    wait_until(lambda: form.widgets["next_plane"].visible, a_desktop.process_events)
-    form.widgets["follow_image"].click()
-    assert not effect.workbench.settings.follow_image and not a_desktop.dialogs
-
-
-def test_a_sites_model_in_the_effect(a_desktop, a_stage, a_site, the_sites_model, tmp_path):
-    show_volume(a_stage.volume, a_site.unseen.scan)
-    a_stage.segmentation.SetReferenceImageGeometryParameterFromVolumeNode(a_stage.volume)
-    a_desktop.start(ROOT / "NUIBSSegment")
-    a_desktop.activate("NUIBS")
-    widgets = a_desktop.effect.form.widgets
-    widgets["site"].click()
-    widgets["model"].currentPath, widgets["training_set"].currentPath = str(the_sites_model), str(tmp_path)
-    for name in ("segment_automatically", "apply", "add_case"):
-        wait_until(lambda name=name: widgets[name].visible and widgets[name].enabled, a_desktop.process_events)
-        widgets[name].click()
-        a_desktop.effect._poll()
-    assert dice(a_stage.voxels(grid=a_site.unseen.scan), a_site.unseen.truth) > 0.85
-    assert len(list(tmp_path.glob("case-*/*.nrrd"))) == 2
-
-
-def test_packages_are_installed_only_when_the_user_asks(a_desktop, tmp_path, monkeypatch):
-    (tmp_path / "torch.py").write_text("raise ImportError")
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    a_desktop.start(ROOT / "NUIBSSegment")
-    a_desktop.activate("NUIBS")
-    ui = a_desktop.effect.form.ui
-    wait_until(lambda: "Strokes need the packages" in ui.message.text, a_desktop.process_events)
-    assert ui.installButton.visible and not a_desktop.dialogs
-    ui.installButton.click()
-    assert "Install the PyTorch extension" in a_desktop.dialogs.pop()
-    installer = types.SimpleNamespace(torchInstalled=bool, installTorch=lambda **_: monkeypatch.delenv("PYTHONPATH"))
-    monkeypatch.setitem(sys.modules, "PyTorchUtils", types.SimpleNamespace(PyTorchUtilsLogic=lambda: installer))
-    ui.installButton.click()
-    assert a_desktop.dialogs[1:] == ["pip install scikit-learn"]
-    wait_until(lambda: "computes on" in ui.summary.text, a_desktop.process_events)
-    assert not ui.installButton.visible
-
-
-def test_a_script_gets_a_segmentation_and_knots_and_reopening_restores_the_surface(a_desktop, a_stage, tmp_path):
-    logic = a_desktop.start(ROOT / "NUIBSSegment").NUIBSSegmentLogic()
-    a_stage.scene.RemoveNode(a_stage.segmentation)
-    node, knots = logic.segment(a_stage.volume, INSIDE, OUTSIDE)
-    assert len(positions(knots)) > 30
-    node.SetName("Segmentation")
-    segment_id, spline = logic.logic.segment_id, vertices(logic.logic.update().surface.to_mesh())
-    a_stage.save_and_reopen(tmp_path)
-    assert np.array_equal(a_stage.mesh(segment_id), spline)
-
-
-def test_cmake_installs_every_file_and_the_installed_self_test_passes(the_build, a_desktop):
-    installed = the_build / "installed/qt-scripted-modules"
-    sources = [
-        path.relative_to(ROOT) for name in ("NUIBSSegmentLib", "Resources") for path in (ROOT / name).rglob("*.*")
-    ]
-    sources += [path.relative_to(ROOT / "NUIBSSegment") for path in (ROOT / "NUIBSSegment").rglob("*.py")]
-    assert {path.relative_to(installed) for path in installed.rglob("*.*")} == {
-        p for p in sources if p.suffix != ".pyc"
-    }
-    assert "test;SCRIPT;NUIBSSegment.py" in (the_build / "calls.txt").read_text()
-    module = a_desktop.start(installed)
-    assert installed == module.ROOT
-    module.NUIBSSegmentTest().runTest()
-    assert a_desktop.dialogs[-1] == "Test passed"
-
-
-def test_start_up_and_the_panel_import_nothing_heavy():
-    code = "import sys, NUIBSSegmentLib.scene.controls; print({'numpy', 'scipy', 'torch'} & sys.modules.keys())"
-    assert run_python(code) == "set()"
-
-
-def test_the_index_entry_agrees_with_the_build():
-    entry, build = json.loads((ROOT / "NUIBSSegment.json").read_text()), (ROOT / "CMakeLists.txt").read_text()
-    assert "project(NUIBSSegment)" in build and f'EXTENSION_DEPENDS "{";".join(entry["build_dependencies"])}"' in build
-    assert entry["category"] == "Segmentation" and entry["scm_url"].rsplit("/", 1)[1].startswith("Slicer")
+        on_a_screen(tmp_path, programs / "cmake", *arguments)
+    assert "py_NUIBSSegment ." in on_a_screen(tmp_path, programs / "ctest", "--test-dir", build, "--output-on-failure")
+    (modules,) = installed.rglob("qt-scripted-modules")
+    assert "Test passed" in run_slicer(tmp_path, *SELF_TEST, modules=modules)

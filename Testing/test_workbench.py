@@ -31,7 +31,7 @@ class Desk(Workbench):
         return self.shown.result
 
     def seen(self, name="preview"):
-        segment = self.shown.preview.voxels.GetSegmentation().GetSegment(name)
+        segment = self.shown.preview.voxels[name].GetSegmentation().GetSegment(name)
         return segment_voxels(segment, self.stage.scan)[0].over(self.stage.scan.box)
 
     def paint(self):
@@ -104,7 +104,7 @@ def test_what_is_deleted_during_a_computation_leaves_nothing_stale(a_desk, a_sta
     elif gone == "segment":
         a_stage.segmentation.RemoveSegment("A")
     else:
-        a_stage.scene.RemoveNode(a_desk.shown.preview.voxels if gone == "preview" else getattr(a_stage, gone))
+        a_stage.scene.RemoveNode(a_desk.shown.preview.voxels[gone] if gone == "preview" else getattr(a_stage, gone))
     a_desk.poll()
     if gone == "preview":
         a_desk.settle()
@@ -168,6 +168,28 @@ def test_each_slice_offers_knots_on_its_outline_and_the_surface_follows_live(a_d
     assert distance_to_surface_mm(a_desk.settle().surface, target) <= 0.5
     a_desk.press("undo")
     assert np.array_equal(a_desk.settle().mask, a_phantom.truth)
+
+
+def test_a_camera_that_misses_the_first_preview_moves_onto_it(a_desk, a_stage):
+    near, far = (a_stage.scene.AddNewNodeByClass("vtkMRMLCameraNode") for _ in range(2))
+    for camera, height_mm in ((near, 30), (far, 600)):
+        camera.SetPosition(0, 500, height_mm)
+        camera.SetFocalPoint(0, 0, height_mm)
+    a_desk.paint()
+    a_desk.settle()
+    assert near.GetFocalPoint() == (0, 0, 30) and np.linalg.norm(far.GetFocalPoint()) < 10
+    assert np.subtract(far.GetPosition(), far.GetFocalPoint()) == pytest.approx([0, 500, 0])
+
+
+def test_a_trace_can_begin_where_another_planes_contour_crosses(a_desk):
+    a_desk.set("tool", "trace")
+    a_desk.axial.draw(circle([0, 0, 0], [0, 0, 1], 15)[1])
+    a_desk.settle()
+    display = a_desk.shown.markups.curves.handles[0].node.GetDisplayNode()
+    display.SetActiveControlPoint(0)
+    assert not a_desk.axial.draw([[15, 0, 0]])
+    assert a_desk.coronal.draw(circle([0, 0, 0], [0, 1, 0], 15)[1])
+    assert len(a_desk.shown.logic.inputs) == 2
 
 
 def test_the_box_follows_its_handles_and_undo(a_desk, a_stage, a_phantom):

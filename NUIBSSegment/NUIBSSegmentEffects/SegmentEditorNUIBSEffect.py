@@ -5,7 +5,7 @@ Slicer runs this file under its folder's name, so nothing may import it, and it 
 
 from __future__ import annotations
 
-import importlib
+import importlib.util
 import shutil
 import sys
 from collections.abc import Callable
@@ -113,17 +113,16 @@ class SegmentEditorNUIBSEffect(AbstractScriptedSegmentEditorEffect):
             self.form.show(self.workbench.panel(), self.workbench.background.worker.lacks_packages)
 
     def _install(self) -> None:
-        try:
-            import PyTorchUtils
-        except ImportError:
+        lacks_torch = not importlib.util.find_spec("torch")
+        if lacks_torch and "PyTorchUtils" not in sys.modules:
             slicer.util.errorDisplay("Install the PyTorch extension from the Extensions Manager, then try again.")
             return
-        if not slicer.util.confirmOkCancelDisplay("Download and install PyTorch and scikit-learn? This takes minutes."):
+        packages = "PyTorch and scikit-learn" if lacks_torch else "scikit-learn"
+        if not slicer.util.confirmOkCancelDisplay(f"Download and install {packages}? This can take minutes."):
             return
         with slicer.util.tryWithErrorDisplay("The installation failed.", waitCursor=True):
-            torch = PyTorchUtils.PyTorchUtilsLogic()
-            if not torch.torchInstalled():
-                torch.installTorch(askConfirmation=True, torchVersionRequirement=">=2.2")
+            if lacks_torch:
+                sys.modules["PyTorchUtils"].PyTorchUtilsLogic().installTorch(torchVersionRequirement=">=2.2")
             slicer.util.pip_install("scikit-learn")
             importlib.invalidate_caches()
             if self.workbench:

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from ..contours.curves import control_points_of
-from ..contours.trace import merge_coplanar
+from ..contours.trace import are_coplanar, merge_coplanar
 from ..image.box import Box
 from ..image.volume import transform
 from ..surface.handles import outline_handles
@@ -76,6 +76,11 @@ class Curves:
     @property
     def handles(self) -> list[Handles]:
         return list(self._curves.values())
+
+    def crossing(self, slice_node: Node) -> list[Handles]:
+        space = self._logic.space
+        plane = space.plane_to_local(plane_of(slice_node))
+        return [c for (n, _), c in self._curves.items() if not are_coplanar(self._drawn[n].plane, plane, space.scan)]
 
     def refresh(self, movable: bool) -> None:
         drawn = {handle: edit for handle, edit in self._logic.inputs.items() if isinstance(edit, Contours)}
@@ -170,9 +175,10 @@ class Markups:
     def are_intact(self) -> bool:
         return all(part.temporaries.are_intact for part in self._parts())
 
-    @property
-    def are_hovered(self) -> bool:
-        return bool(self._hovered())
+    def are_hovered_in(self, slice_node: Node) -> bool:
+        """A contour that only crosses the slice does not count: a new one must be traced right through its points."""
+        crossing = [handles.node.GetDisplayNode() for handles in self.curves.crossing(slice_node)]
+        return any(display not in crossing for display in self._hovered())
 
     def unhover(self) -> None:
         """A handle stays marked if the mouse left its view in one jump. Slicer marks it again if the mouse is on it."""

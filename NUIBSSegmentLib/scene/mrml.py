@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -104,8 +105,10 @@ class Temporaries:
         self._scene, self._beside = segmentation_node.GetScene(), segmentation_node
         self._nodes: list[Node] = []
 
-    def add(self, class_name: str, name: str, display_class_name: str = "") -> Node:
-        """A displayed node lies in the segmentation's frame."""
+    def add(
+        self, class_name: str, name: str, display_class_name: str = "", prepare: Callable[[Node], None] | None = None
+    ) -> Node:
+        """A displayed node lies in the segmentation's frame. `prepare` gets the node before anyone observes it."""
         node = getattr(slicer, class_name)()
         node.SetName(f"NUIBS {name}")
         node.SetSaveWithScene(False)
@@ -113,6 +116,9 @@ class Temporaries:
         if display_class_name:
             node.SetAndObserveDisplayNodeID(self.add(display_class_name, f"{name} display").GetID())
             node.SetAndObserveTransformNodeID(self._beside.GetTransformNodeID())
+        if prepare:
+            node.SetScene(self._scene)
+            prepare(node)
         self._nodes.append(self._scene.AddNode(node))
         return node
 

@@ -15,8 +15,9 @@ from ..surface.drag import drag
 from ..work.edits import Stroke
 from ..work.evidence import painted_marks
 from ..work.result import Result
+from .cameras import bring_into_sight
 from .logic import SegmentLogic
-from .mrml import CLOSED_SURFACE, LABELMAP, NOTHING, Temporaries, nodes_of, show_volume
+from .mrml import CLOSED_SURFACE, LABELMAP, NOTHING, Node, Temporaries, nodes_of, show_volume
 from .surfaces import unveil, veil
 
 COLOURS = {"preview": (1.0, 0.82, 0.25), "inside": (0.1, 0.85, 0.35), "outside": (0.25, 0.45, 1.0)}
@@ -29,18 +30,7 @@ class Preview:
     def __init__(self, logic: SegmentLogic) -> None:
         self._logic, self._shown = logic, dict[str, object]()
         self.temporaries = nodes = Temporaries(logic.segmentation_node)
-        self.voxels = nodes.add("vtkMRMLSegmentationNode", "preview", "vtkMRMLSegmentationDisplayNode")
-        display = self.voxels.GetDisplayNode()
-        display.SetVisibility3D(False)
-        display.SetVisibility2DOutline(False)
-        display.SetOpacity2DFill(1)
-        for name, colour in COLOURS.items():
-            segment = slicer.vtkSegment()
-            segment.SetName(name)
-            segment.SetColor(colour)
-            segment.AddRepresentation(LABELMAP, logic.space.labelmap(NOTHING))
-            self.voxels.GetSegmentation().AddSegment(segment, name)
-            display.SetSegmentOpacity2DFill(name, 0.25 if name == "preview" else 0.7)
+        self.voxels = {name: self._add_voxels(name) for name in COLOURS}
         self._ramp = nodes.add("vtkMRMLProceduralColorNode", "uncertainty colours")
         for share, colour in ((0, COLOURS["preview"]), (1, DOUBT_COLOUR)):
             self._ramp.GetColorTransferFunction().AddRGBPoint(share, *colour)
@@ -81,14 +71,30 @@ class Preview:
         self._hide_scores()
         self.temporaries.remove()
 
+    def _add_voxels(self, name: str) -> Node:
+        """Once a hidden segmentation is in the scene, Slicer logs an error for each change but that of its voxels."""
+
+        def prepare(node: Node) -> None:
+            display = node.GetDisplayNode()
+            display.SetVisibility3D(False)
+            display.SetVisibility2DOutline(False)
+            display.SetOpacity2DFill(0.25 if name == "preview" else 0.7)
+            segment = slicer.vtkSegment()
+            segment.SetName(name)
+            segment.SetColor(COLOURS[name])
+            segment.AddRepresentation(LABELMAP, self._logic.space.labelmap(NOTHING))
+            node.GetSegmentation().AddSegment(segment, name)
+
+        return self.temporaries.add("vtkMRMLSegmentationNode", name, "vtkMRMLSegmentationDisplayNode", prepare)
+
     def _is_new(self, part: str, source: object) -> bool:
         earlier, self._shown[part] = self._shown.get(part), source
         return earlier != source
 
     def _fill(self, name: str, mask: Crop) -> None:
-        labelmap = self.voxels.GetSegmentation().GetSegment(name).GetRepresentation(LABELMAP)
-        labelmap.ShallowCopy(self._logic.space.labelmap(mask))
-        self.voxels.GetSegmentation().InvokeEvent(slicer.vtkSegmentation.RepresentationModified, name)
+        segmentation = self.voxels[name].GetSegmentation()
+        segmentation.GetSegment(name).GetRepresentation(LABELMAP).ShallowCopy(self._logic.space.labelmap(mask))
+        segmentation.InvokeEvent(slicer.vtkSegmentation.RepresentationModified, name)
 
     def _show_mesh(self, result: Result) -> None:
         logic = self._logic
@@ -99,7 +105,10 @@ class Preview:
             uncertainty = numpy_to_vtk(result.uncertainty_at(vtk_to_numpy(mesh.GetPoints().GetData())), deep=True)
             uncertainty.SetName("Uncertainty")
             mesh.GetPointData().SetScalars(uncertainty)
+        earlier = self.model.GetPolyData()
         self.model.SetAndObservePolyData(mesh)
+        if mesh.GetNumberOfPoints() and not (earlier and earlier.GetNumberOfPoints()):
+            bring_into_sight(self.model)
         self.model.GetDisplayNode().SetActiveScalarName("Uncertainty" if coloured else None)
         self.model.GetDisplayNode().SetScalarVisibility(coloured)
 

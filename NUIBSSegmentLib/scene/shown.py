@@ -9,6 +9,7 @@ from .controls import Settings
 from .logic import SegmentLogic
 from .markups import Markups
 from .mouse import PRESSES, Mouse
+from .mrml import Node
 from .preview import Preview
 
 CUT_OFF = "The result is cut off where the segmentation's geometry ends. Enlarge that with 'Specify geometry'."
@@ -22,10 +23,10 @@ class Shown:
         self.result: Result | None = None
         self.remark, self._handle_is_held = "", False
 
-    def leaves_to_markups(self, event: int) -> bool:
+    def leaves_to_markups(self, event: int, slice_node: Node) -> bool:
         """A press on a handle is the markups', and so is the rest of that drag."""
         if event in PRESSES:
-            self._handle_is_held = self.markups.are_hovered and not self.mouse.is_drawing
+            self._handle_is_held = self.markups.are_hovered_in(slice_node) and not self.mouse.is_drawing
         elif event == vtkCommand.LeftButtonReleaseEvent:
             self._handle_is_held = False
         elif event == vtkCommand.MouseMoveEvent and not self._handle_is_held:

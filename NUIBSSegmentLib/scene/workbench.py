@@ -122,7 +122,7 @@ class Workbench:
             self._view_node = view.node
         if event == vtkCommand.KeyPressEvent:
             return self._key(shown, interactor)
-        if shown.leaves_to_markups(event):
+        if shown.leaves_to_markups(event, view.node):
             return False
         with self.reporting(afresh=event in PRESSES):
             if event in PRESSES and self.background.worker.lacks_packages and self.settings.tool in OPPOSITES:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import os
+import signal
 import subprocess
 import sys
 import weakref
@@ -96,7 +97,10 @@ class Worker:
 
     def _take(self, answer: dict[str, Any]) -> State | None:
         done, self._doing = self._doing, ""
-        if done == "warming up":
+        if done == "starting":
+            self._end.detach()
+            self._end = weakref.finalize(self, _kill, cast(subprocess.Popen, self.process), answer["pid"])
+        elif done == "warming up":
             self.device, self.lacks_packages = answer.get("device", ""), "error" in answer
         elif done == "computing":
             self.task, self._crashes = None, 0
@@ -125,6 +129,10 @@ class Worker:
         return receive(pipe) if begun or process.poll() is not None else None
 
 
-def _kill(process: subprocess.Popen[bytes]) -> None:
+def _kill(process: subprocess.Popen[bytes], interpreter_pid: int | None = None) -> None:
+    """Slicer's Python is a launcher, whose interpreter would outlive it and compute on."""
     with suppress(OSError), process:
+        is_running = process.poll() is None
         process.kill()
+        if is_running and interpreter_pid:
+            os.kill(interpreter_pid, getattr(signal, "SIGKILL", signal.SIGTERM))

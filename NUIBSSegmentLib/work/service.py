@@ -1,7 +1,7 @@
 """The worker's process, and the messages that it exchanges over its standard streams.
 
-It speaks first, with `{"idle": True}`, and ends each answer with that. It is spoken to only while idle, so the other
-side never waits on a full pipe.
+It speaks first, with its process ID and `{"idle": True}`, and ends each answer with the latter. It is spoken to only
+while idle, so the other side never waits on a full pipe.
 """
 
 from __future__ import annotations
@@ -52,7 +52,7 @@ def serve(device: str) -> None:
     requests, answers = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a library prints must not pass for a message
     solver = Solver(Volume(np.zeros((1, 1, 1)), np.eye(4)), None, device, True, Stages())
-    answer: dict[str, Any] = {}
+    answer: dict[str, Any] = {"pid": os.getpid()}
     try:
         while True:
             send(answers, idle=True, **answer)

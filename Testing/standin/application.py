@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib.util
+import os
 import sys
 import types
 import unittest
@@ -10,6 +11,8 @@ from types import SimpleNamespace
 
 import slicer
 from PySide6 import QtCore, QtWidgets
+from vtkmodules.util.misc import calldata_type
+from vtkmodules.util.vtkConstants import VTK_OBJECT
 
 from .pythonqt import APPLICATION, SLOT_ERRORS, Listed, Listing, child_widgets, ctk_module, load_ui, qt_module, wrap
 
@@ -24,6 +27,15 @@ def execute(path, name):
     sys.modules[name] = module = importlib.util.module_from_spec(specification)
     specification.loader.exec_module(module)
     return module
+
+
+@calldata_type(VTK_OBJECT)
+def _play_subject_hierarchy(scene, event, node):
+    """A hidden segmentation gets no item there, and so each of these events logs an error."""
+    if node.IsA("vtkMRMLSegmentationNode") and node.GetHideFromEditors():
+        segments = slicer.vtkSegmentation
+        for event in (segments.SegmentAdded, segments.SegmentModified, node.DisplayModifiedEvent):
+            node.AddObserver(event, lambda node, _: SLOT_ERRORS.append(LookupError(f"{node.GetName()} has no item")))
 
 
 class Adaptor:
@@ -107,6 +119,14 @@ class Desktop:
         for name, module in modules.items():
             monkeypatch.setitem(sys.modules, name, module)
         monkeypatch.setattr(sys, "path", list(sys.path))
+        monkeypatch.setenv("PATH", str(Path(__file__).parent), prepend=os.pathsep)
+        monkeypatch.setenv("REAL_PYTHON", sys.executable)
+        self._observer = stage.scene.AddObserver(stage.scene.NodeAddedEvent, _play_subject_hierarchy)
+
+    def close(self):
+        self.stage.scene.RemoveObserver(self._observer)
+        if self.effect:
+            self.effect.cleanup()
 
     def listed(self, real, class_name):
         return Listed(real, Listing(self.api, class_name))

@@ -1,0 +1,75 @@
+"""A user's hand in desktop Slicer. It moves the X server's own pointer and keys, through xdotool."""
+
+import subprocess
+import time
+
+import numpy as np
+import qt
+import slicer
+
+
+def spin(seconds=0.05):
+    loop = qt.QEventLoop()
+    qt.QTimer.singleShot(round(1000 * seconds), loop.quit)
+    loop.exec_()
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        spin(0.02)
+
+
+def send(*words):
+    subprocess.run(["xdotool", *map(str, words)], check=True, env=slicer.util.startupEnvironment())
+    spin()
+
+
+def click(widget):
+    wait_until(lambda: widget.visible and widget.enabled)
+    spin()  # the layout may still be moving it
+    slicer.util.findChild(slicer.util.mainWindow(), "ModulePanel").findChild(qt.QScrollArea).ensureWidgetVisible(widget)
+    spin()
+    spot = widget.mapToGlobal(qt.QPoint(10, widget.height // 2))
+    send("mousemove", spot.x(), spot.y(), "click", 1)
+
+
+def drag(pixels):
+    send("mousemove", *pixels[0] - 1)  # a handle wakes only once the pointer moves on it
+    send("mousemove", *pixels[0])
+    send("mousedown", 1)
+    for pixel in pixels[1:]:
+        send("mousemove", *pixel)
+    send("mouseup", 1)
+
+
+def screenshot(path):
+    spin(0.3)
+    slicer.util.mainWindow().grab().save(str(path))
+
+
+def slice_widget(name):
+    return slicer.app.layoutManager().sliceWidget(name)
+
+
+def in_slice(name, points):
+    """The screen's pixels at which a slice view shows world points."""
+    xy_to_ras = slicer.util.arrayFromVTKMatrix(slice_widget(name).mrmlSliceNode().GetXYToRAS())
+    xy = np.linalg.solve(xy_to_ras, np.c_[points, np.ones(len(points))].T)[:2].T
+    return _on_screen(slice_widget(name).sliceView(), xy)
+
+
+def in_3d(points):
+    view = slicer.app.layoutManager().threeDWidget(0).threeDView()
+    renderer, xy = view.renderWindow().GetRenderers().GetFirstRenderer(), []
+    for point in points:
+        renderer.SetWorldPoint(*point, 1)
+        renderer.WorldToDisplay()
+        xy.append(renderer.GetDisplayPoint()[:2])
+    return _on_screen(view, xy)
+
+
+def _on_screen(view, xy):
+    corner = view.mapToGlobal(qt.QPoint(0, view.height - 1))
+    return np.rint(np.divide(xy, view.devicePixelRatio()) * [1, -1] + [corner.x(), corner.y()]).astype(int)

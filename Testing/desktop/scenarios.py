@@ -1,0 +1,179 @@
+"""What the tests do inside desktop Slicer. Each function gets a case's folder, and a folder to write to."""
+
+import os
+import signal
+import sys
+
+import numpy as np
+import qt
+import slicer
+from clinician import Clinician, button, dice
+from hand import click, drag, in_slice, screenshot, send, slice_widget, spin, wait_until
+from play import main
+from processes import child_of, has_ended
+
+
+def start_up(case, folder):
+    slicer.util.selectModule("SegmentEditor")
+    assert "NUIBS" in slicer.util.getModuleWidget("SegmentEditor").editor.availableEffectNames()
+    assert not {"torch", "sklearn", "NUIBSSegmentLib.segmenter"} & sys.modules.keys()
+
+
+def paint_and_pull(case, folder):
+    user = Clinician(case)
+    user.paint_opening()
+    painted = user.preview()
+    assert len(user.logic.inputs) == 6 and dice(painted, user.truth) > 0.8 and not user.segment().any()
+    user.look_in_3d()
+    screenshot(folder / "strokes.png")
+    user.press("apply")
+    assert np.array_equal(user.segment(), painted)
+    click(button(user.editor, "UndoButton"))
+    assert not user.segment().any() and not user.preview().any()
+    click(button(user.editor, "RedoButton"))
+    assert np.array_equal(user.segment(), painted) and np.array_equal(user.preview(), painted)
+
+    click(button(user.editor, "Paint"))
+    drag(in_slice("Red", user.outline("Red", 1.1)[:4]))
+    assert (brushed := user.segment()).sum() > painted.sum()
+    click(button(user.editor, "NUIBS"))
+    assert np.array_equal(user.preview(), brushed)
+
+    user.press("knots")
+    assert user.pull_knot("Green") < 1.5
+    assert user.pull_knot() < 1.5
+    screenshot(folder / "knots.png")
+    user.press("apply")
+    assert user.segment().sum() > brushed.sum()
+    user.press("outside")
+    drag(in_slice("Yellow", user.outline("Yellow", 0.9)[:3]))
+    np.savez(folder / "seen.npz", segment=user.segment(), preview=user.preview(), mesh=_mesh(user))
+    assert slicer.util.saveScene(str(folder / "scene.mrb"))
+    assert "torch" not in sys.modules
+
+
+def reopen(case, folder):
+    slicer.util.loadScene(str(folder / "scene.mrb"))
+    user, seen = Clinician(case), np.load(folder / "seen.npz")
+    assert np.array_equal(user.segment(), seen["segment"]) and np.array_equal(user.preview(), seen["preview"])
+    assert np.array_equal(_mesh(user), seen["mesh"])
+    screenshot(folder / "reopened.png")
+    user.press("cancel")
+    assert np.array_equal(user.preview(), seen["segment"])
+    slicer.mrmlScene.Clear()
+    spin(0.3)
+
+
+def trace_and_pull(case, folder):
+    user = Clinician(case)
+    user.press("trace")
+    user.trace("Red")
+    user.preview()
+    for ask in (lambda: user.press("next_plane"), lambda: send("key", "n")):
+        before = _normal("Red")
+        ask()
+        assert abs(_normal("Red") @ before) < 0.95
+        user.trace("Red")
+        traced = user.preview()
+    assert len(user.logic.inputs) == 3 and dice(traced, user.truth) > 0.8
+    user.look_in_3d()
+    screenshot(folder / "planes.png")
+    send("key", "u")
+    assert len(user.logic.inputs) == 2
+    send("key", "shift+u")
+    assert np.array_equal(user.preview(), traced)
+    user.press("restore_view")
+    assert abs(_normal("Red")[2]) > 0.99
+    for pixel in in_slice("Green", user.outline("Green", count=9)):
+        send("mousemove", *pixel, "click", 1)
+    send("key", "BackSpace", "Return")
+    assert len(user.logic.inputs) == 4
+    user.press("knots")
+    assert user.pull_knot("Red") < 1.5
+    user.press("apply")
+    assert dice(user.segment(), user.truth) > 0.8
+    return user
+
+
+def without_torch(case, folder):
+    user = trace_and_pull(case, folder)
+    user.press("inside")
+    wait_until(lambda: "Strokes need the packages" in user.ui.message.text)
+    screenshot(folder / "install.png")
+    told = []
+    qt.QTimer.singleShot(1500, lambda: (told.append((box := slicer.app.activeModalWidget()).text), box.reject()))
+    click(user.ui.installButton)
+    wait_until(lambda: told)
+    assert "PyTorch" in told[0]
+
+
+def work_on_while_it_computes(case, folder):
+    """The worker is frozen, so that the computation lasts."""
+    user = Clinician(case)
+    wait_until(lambda: "computes on" in user.ui.summary.text)
+    worker = user.effect.workbench.background.worker
+    os.kill(interpreter := child_of(worker.process.pid), signal.SIGSTOP)
+    drag(in_slice("Red", user.outline("Red", 0.6, count=2)))
+    offset = slice_widget("Red").mrmlSliceNode().GetSliceOffset()
+    send("click", 4)
+    assert slice_widget("Red").mrmlSliceNode().GetSliceOffset() != offset and user.ui.progress.visible
+    user.press("stop")
+    wait_until(lambda: has_ended(interpreter), seconds=10)
+    user.press("resume")
+    first = user.preview()
+    os.kill(child_of(worker.process.pid), signal.SIGKILL)
+    drag(in_slice("Green", user.outline("Green", 1.3)[:3]))
+    assert user.preview().sum() > first.sum() > 0
+    slicer.app.errorLogModel().clear()  # the launcher has reported the crash
+
+
+def use_the_other_controls(case, folder):
+    user = Clinician(case)
+    drag(in_slice("Red", user.outline("Red", 0.6, count=2)))
+    whole = user.preview()
+    user.press("probability")
+    layers = slice_widget("Red").mrmlSliceCompositeNode()
+    assert slicer.mrmlScene.GetNodeByID(layers.GetForegroundVolumeID()).GetName() == "NUIBS probability"
+    user.press("limited")
+    user.preview()
+    box = user.effect.workbench.shown.markups.limit.node
+    face = np.array(box.GetCenter()) + [box.GetSize()[2] / 2, 0, 0]
+    slice_widget("Red").mrmlSliceNode().JumpSliceByCentering(*face)
+    drag(in_slice("Red", np.linspace(face, box.GetCenter(), 4)))
+    assert 0.2 < user.preview().sum() / whole.sum() < 0.8
+    user.press("apply")
+    user.press("site")
+    (folder / "cases").mkdir()
+    click(user.widgets["training_set"])
+    send("type", "--delay", 1, folder / "cases")
+    send("key", "Return")
+    user.press("add_case")
+    assert len(list(folder.glob("cases/*/*.nrrd"))) == 2
+    screenshot(folder / "controls.png")
+    assert slicer.util.saveScene(str(folder / "overlaid.mrb"))
+
+    slicer.util.selectModule("Data")
+    assert not slicer.mrmlScene.GetFirstNodeByName("NUIBS preview")
+    assert not layers.GetForegroundVolumeID(), layers.GetForegroundVolumeID()
+    slicer.util.selectModule("SegmentEditor")
+    click(button(user.editor, "NUIBS"))
+    click(button(user.editor, "AddSegmentButton"))
+    assert not user.preview().any()
+    click(button(user.editor, "RemoveSegmentButton"))
+    assert user.preview().any()
+    slicer.mrmlScene.Clear()
+    spin(0.3)
+    slicer.util.loadScene(str(folder / "overlaid.mrb"))
+    assert Clinician(case).preview().any()
+
+
+def _normal(view):
+    return slicer.util.arrayFromVTKMatrix(slice_widget(view).mrmlSliceNode().GetSliceToRAS())[:3, 2]
+
+
+def _mesh(user):
+    mesh = user.editor.segmentationNode().GetClosedSurfaceInternalRepresentation(user.editor.currentSegmentID())
+    return np.array(mesh.GetPoints().GetData())
+
+
+main(globals())
