@@ -145,7 +145,10 @@ class EffectEditor:
 
 
 class Form:
-    """The library's controls as Qt widgets, above the status lines of the .ui file."""
+    """The library's controls as Qt widgets, above the status lines of the .ui file.
+
+    Nothing in it is animated: each repaint composes the views anew, which without a GPU halves the worker's speed.
+    """
 
     def __init__(self, press: Callable[[str], None], change: Callable[[str, Any], None]) -> None:
         self._press, self._change = press, change
@@ -176,7 +179,7 @@ class Form:
         for name, setter in self._setters.items():
             setter(panel.values[name])
         self.ui.summary.text, self.ui.message.text = panel.summary, panel.message
-        self.ui.progress.visible, self.ui.installButton.visible = panel.busy, offer_install
+        self.ui.installButton.visible = offer_install
 
     def _add(self, control: Control, layout: Any) -> None:
         name = control.name

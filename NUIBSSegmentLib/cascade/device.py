@@ -1,10 +1,13 @@
-"""Where the network runs, and in which precision."""
+"""Where the network runs, on which threads, and in which precision."""
 
 from __future__ import annotations
 
 import functools
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
+from threadpoolctl import ThreadpoolController
 
 from ..errors import InputError
 
@@ -21,6 +24,16 @@ def choose_device(name: str = "auto") -> torch.device:
             return torch.device("cpu")
         raise InputError(f"The device '{name}' cannot run the network. Use 'auto' or 'cpu'.") from error
     return device
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """NumPy's idle threads spin on the cores that torch's need, which makes two cores slower than one."""
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        yield
+
+
+_thread_pools = functools.cache(ThreadpoolController)
 
 
 def fast_precision(device: torch.device) -> torch.autocast:

@@ -72,6 +72,7 @@ class Worker:
             [self._python, "-c", LAUNCH, str(Path(__file__).parents[2]), self._wanted_device],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
+            env={"OMP_WAIT_POLICY": "passive", **os.environ},  # spinning threads would compete with the views
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
         self._end, self._doing = weakref.finalize(self, _kill, self.process), "starting"

@@ -53,7 +53,7 @@ class Clinician:
 
     def preview(self):
         wait_until(lambda: self.effect.workbench.shown and self.logic.segment_id == self.editor.currentSegmentID())
-        wait_until(lambda: self.logic.segmenter.is_current and not self.ui.progress.visible)
+        wait_until(lambda: self.logic.segmenter.is_current and not self.widgets["stop"].visible)
         return self.logic.update().crop.moved(self.logic.space.scan, self.scan).over(self.scan.box)
 
     def segment(self):

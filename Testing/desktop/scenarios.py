@@ -116,7 +116,7 @@ def work_on_while_it_computes(case, folder):
     drag(in_slice("Red", user.outline("Red", 0.6, count=2)))
     offset = slice_widget("Red").mrmlSliceNode().GetSliceOffset()
     send("click", 4)
-    assert slice_widget("Red").mrmlSliceNode().GetSliceOffset() != offset and user.ui.progress.visible
+    assert slice_widget("Red").mrmlSliceNode().GetSliceOffset() != offset and user.widgets["stop"].visible
     user.press("stop")
     wait_until(lambda: has_ended(interpreter), seconds=10)
     user.press("resume")

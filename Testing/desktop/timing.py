@@ -4,32 +4,36 @@ import time
 
 import numpy as np
 import qt
-from clinician import Clinician
-from hand import spin, wait_until
+import slicer
+from clinician import Clinician, button
+from hand import click, spin, wait_until
 from play import main
 
 
 def time_strokes(case, folder):
-    """Saves, for each of the rounds in `strokes.npz`, the seconds that the worker took and that the user waited."""
-    user, rows, ticks = Clinician(case), [], []
-    worker, rounds = user.effect.workbench.background.worker, np.load(folder / "strokes.npz")
-    wait_until(lambda: worker.device)
-    timer = qt.QTimer(interval=2)
-    timer.connect("timeout()", lambda: ticks.append((time.perf_counter(), user.logic.segmenter.is_current)))
-    timer.start()
-    finish = (segmenter := user.logic.segmenter).finish
-    answered = []
-    segmenter.finish = lambda *answer: (answered.append(time.perf_counter()), finish(*answer))
-    for strokes in rounds.values():
-        spin(0.5)
-        for side in np.unique(strokes[:, 3]):
-            segmenter.add_stroke(user.logic.space.scan.nearest_voxels(strokes[strokes[:, 3] == side, :3]), bool(side))
-        start, ticks[:] = time.perf_counter(), []
-        wait_until(lambda: ticks and ticks[-1][1])
-        computing = [start, *(at for at, is_current in ticks if not is_current), answered[-1]]
-        rows.append([answered[-1] - start, np.diff(computing).max(), next(at for at, shown in ticks if shown) - start])
-    timer.stop()
-    np.save(folder / "seconds.npy", rows)
+    """Plays the rounds in `strokes.npz` twice: as a user sees them, and with the views not drawing."""
+    user, rounds = Clinician(case), np.load(folder / "strokes.npz").values()
+    wait_until(lambda: user.effect.workbench.background.worker.device)
+    drawing = [_time_round(user.logic, strokes) for strokes in rounds]
+    click(button(user.editor, "AddSegmentButton"))
+    user.preview()
+    with slicer.util.RenderBlocker():
+        np.savez(folder / "seconds.npz", drawing=drawing, still=[_time_round(user.logic, part) for part in rounds])
+
+
+def _time_round(logic, strokes):
+    """The seconds until the answer is there, and the longest time for which events had to wait meanwhile."""
+    spin(0.5)
+    for side in np.unique(strokes[:, 3]):
+        logic.segmenter.add_stroke(logic.space.scan.nearest_voxels(strokes[strokes[:, 3] == side, :3]), bool(side))
+    timer, ticks, finish = qt.QTimer(), [time.perf_counter()], logic.segmenter.finish
+    timer.connect("timeout()", lambda: ticks.append(time.perf_counter()))
+    logic.segmenter.finish = lambda *answer: (ticks.append(time.perf_counter()), timer.stop(), finish(*answer))
+    timer.start(5)
+    logic.on_input()
+    wait_until(lambda: logic.segmenter.is_current)
+    del logic.segmenter.finish
+    return ticks[-1] - ticks[0], np.diff(ticks).max()
 
 
 main(globals())
