@@ -90,6 +90,15 @@ def correction(case, mask, seed=0):
     return (inside, True) if len(inside) else (outside, False)
 
 
+def count_strays(before, after, stroke_voxels, spacing_mm):
+    """The changed voxels that are over 10 mm from the stroke and from the change connected to it."""
+    painted = np.zeros_like(after)
+    painted[tuple(stroke_voxels.T)] = True
+    box = ndimage.find_objects(((changed := before != after) | painted).view(np.uint8))[0]
+    connected = ndimage.binary_propagation(painted[box], np.ones((3, 3, 3)), (changed | painted)[box])
+    return np.count_nonzero(changed[box] & (ndimage.distance_transform_edt(~connected, spacing_mm) > 10))
+
+
 def vertices(mesh):
     return vtk_to_numpy(mesh.GetPoints().GetData()).astype(float)
 

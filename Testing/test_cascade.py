@@ -3,18 +3,22 @@ import itertools
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import ndimage
-from support import ball, correction, dice, line, opening_strokes, painted, scan_of
+from support import ball, correction, count_strays, dice, line, opening_strokes, painted, scan_of
 
 from NUIBSSegmentLib import InputError, Segmenter, Volume
 from NUIBSSegmentLib.cascade.bayes import NaiveBayes
 from NUIBSSegmentLib.cascade.geodesic import geodesic_distances
+from NUIBSSegmentLib.cascade.layout import layout_channels
+from NUIBSSegmentLib.cascade.marks import Marks
 from NUIBSSegmentLib.cascade.model_file import BUNDLED
 from NUIBSSegmentLib.cascade.network import CONTEXT_CHANNELS, VOXEL_CHANNELS
 from NUIBSSegmentLib.cascade.stages import Stages
 from NUIBSSegmentLib.cascade.tuning import fine_tune
 from NUIBSSegmentLib.cascade.weights import load_network
-from NUIBSSegmentLib.cascade.window import Window
+from NUIBSSegmentLib.cascade.window import CUBE, Window
 from NUIBSSegmentLib.image.box import Box
 
 
@@ -82,8 +86,9 @@ def test_corrections_end_on_their_own_side_and_help(a_glioma, the_strokes, the_f
     for seed in range(6):
         voxels, foreground = correction(a_glioma, mask, seed)
         segmenter.add_stroke(voxels, foreground)
-        mask = segmenter.update().mask
+        before, mask = mask, segmenter.update().mask
         assert np.mean(mask[tuple(voxels.T)] == foreground) >= 0.99
+        assert not count_strays(before, mask, voxels, a_glioma.scan.spacing_mm)
     assert mask[the_strokes == 1].all()
     assert dice(mask, a_glioma.truth) > dice(the_first_mask, a_glioma.truth)
 
@@ -125,6 +130,30 @@ def test_a_winding_vessel_is_followed_through_600_slices():
     centre = np.argwhere(truth[300]).mean(0)
     segmenter.add_stroke(line((300, *centre - (0, 2)), (300, *centre + (0, 2))))
     assert dice(segmenter.update().mask, truth) > 0.9
+
+
+@pytest.mark.parametrize("leaked", [False, True])
+@pytest.mark.parametrize(("radius", "apart"), [(16, 30), (11, 23), (22, 35)])
+def test_one_outside_stroke_sheds_a_touching_neighbour(radius, apart, leaked):
+    wanted, neighbour = ball((60, 60, 100), (30, 30, 28), 16), ball((60, 60, 100), (30, 30, 28 + apart), radius)
+    segmenter = Segmenter(scan_of(wanted | neighbour))
+    if leaked:
+        segmenter.start_from(wanted | neighbour)
+    segmenter.add_stroke(line((30, 22, 28), (30, 38, 28)))
+    segmenter.update()
+    segmenter.add_stroke(line((30, 30 - radius // 2, 28 + apart), (30, 30 + radius // 2, 28 + apart)), foreground=False)
+    assert dice(segmenter.update().mask, wanted) > 0.9
+
+
+@given(st.integers(0, 1000))
+def test_the_layout_shows_what_a_loop_encloses_whatever_the_voxels_order(seed):
+    rng, window = np.random.default_rng(seed), Box.of_shape(CUBE)
+    centre, angles = rng.integers(18, 30, 3), np.linspace(0, 2 * np.pi, 300)
+    loop = np.rint(centre + 14 * np.c_[0 * angles, np.cos(angles), np.sin(angles)]).astype(int)
+    marks = Marks(centre[None] + [0, 0, 7], loop)
+    channels = layout_channels(marks, window)
+    assert channels[0][tuple(centre - [0, 0, 7])] > 2 * channels[0][0, 0, 0]
+    assert np.allclose(channels, layout_channels(marks._replace(outside=rng.permutation(loop)), window))
 
 
 def test_islands_that_no_stroke_touches_are_dropped():

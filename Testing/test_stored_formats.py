@@ -1,6 +1,7 @@
 """What users have stored must open whole in every later release. These fixtures are never written again."""
 
 import numpy as np
+import pytest
 import torch
 from stage import positions
 from support import ROOT, run_python
@@ -59,7 +60,11 @@ def test_a_sites_model_of_version_1():
     assert read_cohort(VERSION_1 / "site-model.npz").extent_mm.tolist() == [18, 17, 18]
 
 
-def test_a_model_of_version_1():
-    """Its weights are a pattern that compresses well, not a trained model's."""
-    for weight in load_network(VERSION_1 / "model.npz").parameters():
+@pytest.mark.parametrize(("version", "channels"), [(1, 12), (2, 16)])
+def test_a_model_of_each_version(version, channels):
+    """Its weights are a pattern that compresses well, not a trained model's. Channels that it lacks get none."""
+    weights = load_network(ROOT / f"Testing/fixtures/version-{version}/model.npz").state_dict()
+    by_cell = weights["trunk.down.0.weight"].unflatten(1, (8, -1))
+    assert not by_cell[..., channels:].any()
+    for weight in (weights | {"trunk.down.0.weight": by_cell[..., :channels]}).values():
         assert torch.equal(weight.flatten(), (torch.arange(weight.numel()) % 7 - 3) / 1024)

@@ -12,6 +12,7 @@ from ..image.separable import resample
 from .bayes import NaiveBayes
 from .cohort import Prior
 from .geodesic import geodesic_distances
+from .layout import layout_channels
 from .marks import Marks
 from .network import PATCH_OFFSETS, interpolate
 from .window import CUBE, Window
@@ -30,7 +31,7 @@ class Inputs:
     :param image: the whole scan, of which only the window is read.
     :param marks: every stroke so far. With `previous`, they must show the structure somewhere in the window.
     :param latest: the strokes that `previous` has not answered yet.
-    :param previous: on the window's samples, 1 inside the last result, -1 outside it and 0 where nothing is known.
+    :param previous: on the window's samples, from 1 surely inside the last result to -1 surely outside; 0 if unknown.
     :param prior: what a site's model expects. It stands in for the inside strokes in a window that has none.
     """
 
@@ -78,6 +79,7 @@ class Inputs:
             1 / (0.5 + to_inside),
             1 / (0.5 + to_outside),
             (to_outside - to_inside) / (to_outside + to_inside + 0.05),
+            *layout_channels(marks, window.box),
         ]
         self.cube = np.stack(channels, -1, dtype=np.float32)
         patch_scale = np.copysign(np.sqrt(narrow * wide), wide)

@@ -15,7 +15,7 @@ from ..image.atomic import replacing
 from ..image.npz import DAMAGE, open_npz
 from .cohort import FRACTIONS, PROFILE_FRACTIONS, Cohort
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MOST_UNPACKED_BYTES = 2**28
 BUNDLED = Path(__file__).with_name("bundled.npz")
 

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-CUBE_CHANNELS = 12
+CUBE_CHANNELS = 16
 CONTEXT_CHANNELS = 32
 WIDTHS = (48, 96, 144)
 

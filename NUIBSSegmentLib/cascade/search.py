@@ -10,13 +10,16 @@ from ..image.box import Box, beside
 from ..image.crop import Crop
 from ..image.morphology import dilate, parts_at, radius_mm, without_islands
 from ..image.volume import Volume
-from .classifier import Classifier
+from .classifier import UNSURE_LOGIT, Classifier
 from .inputs import Inputs
 from .marks import NO_MARKS, NO_VOXELS, Marks
 from .window import CUBE, Window, frame, frame_strokes
 
 MOST_ZOOMS = 5
+SETTLED_GROWTH = 0.06
+"""A look that adds a larger share than this to the structure is still finding parts, so another follows."""
 MOST_TILES = 60
+MARGIN_VOXELS = 4
 ISLAND_SHARE = 0.25
 """A part that no stroke touches stays only if it is at least this share of the largest part."""
 THINNEST_CELLS = 3
@@ -36,6 +39,11 @@ Progress = Callable[[str], None]
 def to_field(logits: np.ndarray) -> np.ndarray:
     """Logits as a field for the spline, which saturates at ±1."""
     return np.tanh(logits / 4)
+
+
+def to_belief(field: np.ndarray) -> np.ndarray:
+    """A field as the next pass's `previous`. What was unsure stays so, and can still go either way."""
+    return np.clip(1.5 * field, -1, 1)
 
 
 def contacts(part: Crop, window: Box, scan: Box, least_share: float = CONTACT_SHARE) -> list[np.ndarray]:
@@ -79,10 +87,11 @@ class Search:
             if zoom and radius < THINNEST_CELLS * (box.shape * scan.spacing_mm / CUBE).max():
                 self.follow(ends, radius)
                 break
+            earlier_count = np.count_nonzero(found.array)
             found, ends = self._look(box, NO_MARKS, refine=True)
-            if not ends:
+            if not ends and np.count_nonzero(found.array) <= (1 + SETTLED_GROWTH) * earlier_count:
                 break
-        box = self._structure(self.field).box.grown(4) & scan.box
+        box = self._structure(self.field).box.grown(MARGIN_VOXELS) & scan.box
         field = self.field.over(box)
         field[field == 0] = -1
         return Crop(box, without_islands(field, self.marks.inside - box.low, ISLAND_SHARE))
@@ -132,12 +141,13 @@ class Search:
     def _classify(self, seen: Box, box: Box, marks: Marks, latest: Marks, refine: bool) -> np.ndarray:
         self.progress("Classifying")
         window = Window(seen)
-        previous = np.sign(window.pick(self.field))
+        previous = to_belief(window.pick(self.field))
         inputs = Inputs(self.scan.array, window, marks, latest, previous, self.classifier.prior)
         logits = self.classifier.classify(inputs, refine)
-        field = window.to_voxels(to_field(logits), box)
+        near = window.to_scan(Box.of_mask(logits > -UNSURE_LOGIT)).grown(window.step + MARGIN_VOXELS) & box
+        field = window.to_voxels(to_field(logits), near)
         field[field == 0] = -1e-6
-        return marks.imposed(Crop(box, field))
+        return marks.imposed(Crop(box, Crop(near, field).over(box, -1)))
 
     def _structure(self, field: Crop) -> Crop:
         mask = Crop(field.box, field.array > 0).trimmed()

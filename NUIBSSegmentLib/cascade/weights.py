@@ -8,8 +8,9 @@ from typing import TypeVar
 import numpy as np
 import torch
 
+from .layout import LAYOUT_CHANNELS
 from .model_file import FilePath, open_model
-from .network import Network
+from .network import WIDTHS, Network
 
 AnyNetwork = TypeVar("AnyNetwork", bound=torch.nn.Module)
 
@@ -28,4 +29,11 @@ def filled(make: Callable[[], AnyNetwork], arrays: Mapping[str, np.ndarray]) -> 
 
 def load_network(path: FilePath) -> Network:
     with open_model(path) as arrays:
-        return filled(Network, arrays)
+        return filled(Network, _upgraded(arrays) if int(arrays["format_version"]) == 1 else arrays)
+
+
+def _upgraded(arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Version 1 lacks the layout's channels, which are the last of each folded cell. They get no weight."""
+    name = "trunk.down.0.weight"
+    by_cell = arrays[name].reshape(WIDTHS[0], 8, -1)
+    return {**arrays, name: np.pad(by_cell, [(0, 0), (0, 0), (0, LAYOUT_CHANNELS)]).reshape(WIDTHS[0], -1)}

@@ -49,8 +49,11 @@ class Window:
         tight, voxels = Crop.of_mask(mask)
         for axis, step in enumerate(self.step):
             voxels = voxels.repeat(step, axis)
-        box = Box(tight.low * self.step, tight.high * self.step).shifted(self.box.low)
+        box = self.to_scan(tight)
         return Crop(box & self.box, voxels[(box & self.box).within(box)])
+
+    def to_scan(self, samples: Box) -> Box:
+        return Box(samples.low * self.step, samples.high * self.step).shifted(self.box.low)
 
     def to_voxels(self, values: np.ndarray, part: Box) -> np.ndarray:
         """Values on the samples, interpolated to every voxel of a part of the box."""

@@ -10,6 +10,7 @@ import numpy as np
 from ..cascade.cohort import Prior
 from ..cascade.inputs import Inputs
 from ..cascade.marks import NO_MARKS, Marks
+from ..cascade.search import to_belief, to_field
 from ..cascade.window import Window, frame, frame_strokes
 from ..image.box import Box
 from ..image.morphology import dilate
@@ -34,7 +35,7 @@ def episode(scene: Scene, rng: np.random.Generator, prior: Prior | None = None, 
     image, truth, spacing_mm = scene
     user = User(truth, spacing_mm, rng)
     marks = NO_MARKS if unaided else user.open(_stands_out(scene))
-    known = np.zeros(truth.shape, np.int8)
+    known = np.zeros(truth.shape, np.float32)
 
     def ask(box: Box, latest: Marks) -> Episode:
         slack = rng.uniform(0, 0.08, 3) + (rng.uniform(0, 0.7) if rng.random() < 0.15 else 0)
@@ -43,7 +44,7 @@ def episode(scene: Scene, rng: np.random.Generator, prior: Prior | None = None, 
         if rng.random() < 0.25:  # real scans cause errors that synthetic ones do not
             drift = rng.uniform(0.5, 3) * smooth_noise(rng, logits.shape, rng.uniform(3, 7)) + rng.uniform(-2.5, 2.5)
             logits = np.clip(logits, -8, 8) + drift
-        known[window.slices] = np.where(resample(logits, window.shape) > 0, 1, -1)
+        known[window.slices] = resample(to_belief(to_field(logits)), window.shape)
 
     def frame_result(zoom_out: float) -> Box:
         content = Box.of_mask(known > 0) | Box.around(marks.inside)
@@ -53,9 +54,10 @@ def episode(scene: Scene, rng: np.random.Generator, prior: Prior | None = None, 
     if unaided and not (known > 0).any():
         return
     if unaided or rng.random() < 0.45 or (truth & (known == 0)).sum() > 0.2 * truth.sum():
-        yield from ask(frame_result(rng.uniform(1.15, 1.8)), NO_MARKS)
-    known[known == 0] = -1
+        for _ in range(rng.choice([1, 1, 2])):
+            yield from ask(frame_result(rng.uniform(1.15, 1.8)), NO_MARKS)
     for _ in range(rng.choice([0, 0, 0, 1, 3] if prior else [0, 0, 0, 1, 1, 2, 3, 4, 9])):
+        known = np.where(known > 0, np.float32(1), np.float32(-1))
         latest = user.correct(known > 0)
         if not len(stroke := np.vstack(latest)):
             return

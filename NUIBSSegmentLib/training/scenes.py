@@ -66,15 +66,26 @@ class _Painter:
         self.paint_surroundings(field)
         interior = self.interior(field)
         self.paint_look_alikes(outline, field)
-        edge = log_uniform(self.rng, 1.5, 6) * np.exp(0.6 * self.noise(4)) if self.chance(0.25) else 1.0
+        is_soft = self.chance(0.3)
+        edge = log_uniform(self.rng, 1.5, 6) * np.exp(0.6 * self.noise(4)) if is_soft else 1.0
         self.paint(field, interior, edge)
         if self.chance(0.15):
             self.paint_vessels()
         if self.chance(0.6):  # people draw near the visible edge, not on it
             field = field + self.voxel * self.rng.normal(0.1, 0.2) + self.rng.uniform(0, 0.016) * self.noise(7)
-        if self.chance(0.18):  # or follow a convention of their own about where a soft edge lies
-            field = field + rng.uniform(-0.03, 0.065) * (1 + rng.uniform(0, 0.7) * self.noise(3))
+        if is_soft and self.chance(0.65):  # or follow a convention of their own about where a soft edge lies
+            field = field + self.voxel * edge * rng.uniform(-0.15, 0.5)
+        elif self.chance(0.12):
+            field = field + rng.uniform(-0.04, 0.05) * (1 + rng.uniform(0, 0.7) * self.noise(3))
+        if self.chance(0.07):  # or about where a structure ends that the image shows going on
+            field = np.minimum(field, self.side_of_a_wall(rng.uniform(0.25, 0.7)))
         return self.scan(field)
+
+    def side_of_a_wall(self, offset: float) -> np.ndarray:
+        """Positive on the middle's side of a gently bent plane."""
+        normal = self.rng.normal(size=3)
+        along = np.ix_(*np.outer(normal / np.linalg.norm(normal), np.linspace(-1, 1, self.side)).astype(np.float32))
+        return offset - along[0] - along[1] - along[2] + self.rng.uniform(0, 0.15) * self.noise(2.5)
 
     def paint_background(self, plain: bool) -> None:
         rng = self.rng
@@ -106,7 +117,7 @@ class _Painter:
 
     def paint_surroundings(self, field: np.ndarray) -> None:
         """Layers of fluid, fat or muscle that wrap the structure, wholly or in part."""
-        thicknesses = [log_uniform(self.rng, 0.025, 0.35) for _ in range(self.rng.choice([0, 0, 1, 1, 2, 3]))]
+        thicknesses = [log_uniform(self.rng, 0.025, 0.35) for _ in range(self.rng.choice([0, 0, 1, 1, 1, 2, 2, 3]))]
         for thickness in sorted(thicknesses, reverse=True):
             layer = field + thickness * (1 + self.rng.uniform(0.1, 1.1) * self.noise(self.rng.uniform(2, 7)))
             self.paint(layer, self.textured(self.tissue()))
@@ -122,10 +133,14 @@ class _Painter:
                 core = 0.5 * core + field - depth * rng.uniform(0.2, 0.6)
             weight = np.clip(core / log_uniform(rng, self.voxel, 0.2) + 0.5, 0, 1)
             inside += weight * (self.textured(rng.normal(0.25 * self.typical, 0.6)) - inside)
-        if self.chance(0.22):  # cortical bone, a capsule or an enhancing rim
-            thickness = log_uniform(rng, 0.8, 3) * self.voxel * np.exp(rng.uniform(0.1, 0.5) * self.noise(6))
+        if self.chance(0.16):  # a part that enhances less or more, abruptly or by degrees
+            beyond = -self.side_of_a_wall(rng.uniform(0, 0.5)) / log_uniform(rng, self.voxel, 0.8)
+            inside += np.clip(beyond + 0.5, 0, 1) * rng.normal(-0.35 * self.typical, 0.4 * self.variety)
+        if self.chance(0.19):  # cortical bone, a capsule or an enhancing rim
+            uneven = np.exp(rng.uniform(0.1, 0.7) * self.noise(rng.uniform(2.5, 6)))
+            thickness = log_uniform(rng, 0.8, 3) * self.voxel * uneven
             self.shell = thickness, float(rng.uniform(0.5, 3) * (1 if self.chance(0.7) else -0.6))
-            inside += np.clip((thickness - field) / self.voxel + 0.5, 0, 1) * self.shell[1]
+            inside += np.clip((thickness - field) / self.voxel + 0.5, 0, 1) * self.shell[1] * np.sqrt(uneven)
         return inside
 
     def paint_look_alikes(self, outline: np.ndarray, field: np.ndarray) -> None:
@@ -149,7 +164,7 @@ class _Painter:
         rng = self.rng
         shape = np.array(self.shape)
         if self.chance(0.35):
-            shape[rng.integers(3)] = max(8, round(self.side / log_uniform(rng, 1.4, 7)))
+            shape[rng.integers(3)] = max(6, round(self.side / log_uniform(rng, 1.4, 12)))
         image = resample(self.image, list(shape), blur_cells=rng.uniform(1, 2) if self.chance(0.6) else 1)
         image += rng.uniform(0, 0.15) * smooth_noise(rng, image.shape, 1.5)
         grain = resample(rng.standard_normal(image.shape, np.float32), image.shape, rng.uniform(1, 1.8))

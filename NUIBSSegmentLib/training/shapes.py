@@ -43,7 +43,7 @@ class Shapes:
     def structure(self) -> np.ndarray:
         """A shape to segment, near the middle of the scene."""
         kinds = [self.organ, self.lesion, self.sausage, self.vessel, self.tree, self.sheet, self.horned, self.pair]
-        return kinds[self.rng.choice(len(kinds), p=[0.19, 0.17, 0.14, 0.15, 0.06, 0.08, 0.14, 0.07])]()
+        return kinds[self.rng.choice(len(kinds), p=[0.15, 0.18, 0.14, 0.14, 0.06, 0.07, 0.15, 0.11])]()
 
     def ellipsoid(self, centre: np.ndarray, radii: np.ndarray, boxy: bool = False) -> np.ndarray:
         turn = self._rotation() / radii[:, None]
@@ -64,7 +64,12 @@ class Shapes:
 
     def lesion(self) -> np.ndarray:
         lumps = self.rng.uniform(0, 0.06) * self.noise(8) + self.rng.uniform(0, 0.035) * self.noise(18)
-        return self.organ() + lumps
+        field = self.organ() + lumps
+        for _ in range(self.rng.choice([0, 0, 1, 3])):  # fingers, along which it spreads
+            heading = self._direction()
+            path = self._path(0.3 * heading, heading, self.rng.uniform(0.3, 0.7), bend=3)
+            field = _smooth_union(field, self._tube(path, self.rng.uniform(0.08, 0.2), 0.3, 2.5) + lumps, 0.03)
+        return field
 
     def sausage(self) -> np.ndarray:
         radius = self.rng.uniform(0.12, 0.26)
@@ -74,7 +79,7 @@ class Shapes:
 
     def vessel(self) -> np.ndarray:
         radius = log_uniform(self.rng, 0.06, 0.26)
-        path = self._path_through(self.rng.uniform(2.2, 4), bend=log_uniform(self.rng, 0.15, 2.5))
+        path = self._path_through(self.rng.uniform(2.2, 4), bend=log_uniform(self.rng, 0.15, 3.5))
         return self._tube(path, radius, self.rng.uniform(0, 0.15), 1.4)
 
     def tree(self) -> np.ndarray:
@@ -108,10 +113,13 @@ class Shapes:
         return field
 
     def pair(self) -> np.ndarray:
-        """Mirrored halves, which usually meet."""
+        """Mirrored halves, which meet broadly, by a narrow bridge or not at all."""
         axis = int(self.rng.integers(3))
-        half = np.roll(self.sausage() if self.rng.random() < 0.6 else self.sheet(), self.rng.integers(3, 7), axis)
-        return _smooth_union(half, np.flip(half, axis), 0.03)
+        half = np.roll(self.sausage() if self.rng.random() < 0.65 else self.sheet(), self.rng.integers(3, 8), axis)
+        if self.rng.random() < 0.5:
+            from_midline = self._points[axis].reshape(half.shape)
+            half = np.minimum(half, from_midline - self.rng.uniform(0.02, 0.08) * (1 + self.noise(3)))
+        return _smooth_union(half, np.flip(half, axis) + self.rng.uniform(0, 0.03) * self.noise(4), 0.02)
 
     def _direction(self) -> np.ndarray:
         return self._rotation()[0]

@@ -54,7 +54,7 @@ class User:
         self.sloppy = rng.random() < 0.1
 
     def open(self, stands_out: bool = False) -> Marks:
-        """Strokes on one slice, on crossing slices or on a stack of them.
+        """Strokes on one slice, on crossing slices, on a stack of them or on all.
 
         A structure that stands out may get just a dab. Someone who paints no background spans any other.
         """
@@ -69,14 +69,16 @@ class User:
         if self.spacing_mm.max() > 2 * self.spacing_mm.min() and rng.random() < 0.5:
             normals = normals[np.argsort(-np.abs(normals) @ self.spacing_mm)]
         habit = rng.random()
-        if habit < 0.12:
+        if habit < 0.08:
+            return self._mark_every_slice(int(np.abs(normals[0]).argmax()))
+        if habit < 0.16:
             voxels = np.argwhere(self.truth[::2, ::2, ::2] if self.truth[::2, ::2, ::2].any() else self.truth[:1])
             sections = [
                 self._section(voxel, normals[0])
                 for voxel in [centre, *2 * rng.permutation(voxels)[: rng.integers(2, 9)]]
             ]
         else:
-            count = 1 if habit < (0.6 if self.outside_pen is None else 0.3) else 2 if habit < 0.42 else 3
+            count = 1 if habit < (0.62 if self.outside_pen is None else 0.34) else 2 if habit < 0.44 else 3
             wanders = rng.random() < 0.25
             sections = [
                 self._section(self._notice(self.truth) if wanders else centre, normal) for normal in normals[:count]
@@ -128,6 +130,18 @@ class User:
         painted = (self.inside_pen if self.rng.random() < 0.8 else pen.spine)(part, self.rng)
         painted = painted if painted.any() else pen.dots(part, self.rng)
         return ndimage.binary_dilation(painted) if self.sloppy else painted
+
+    def _mark_every_slice(self, axis: int) -> Marks:
+        """To save time a few slices are painted, and their neighbours get the voxels that hold there too."""
+        held, normal = np.unique(np.nonzero(self.truth)[axis]), np.eye(3, dtype=int)[axis]
+        groups = []
+        for run in np.array_split(held, min(len(held), 12)):
+            middle = run[len(run) // 2]
+            voxel = np.insert(self.rng.choice(np.argwhere(self.truth.take(middle, axis))), axis, middle)
+            marks = self._mark(self._section(voxel, normal))
+            groups += [Marks(*(voxels + (index - middle) * normal for voxels in marks)) for index in run]
+        inside, outside = Marks.join(groups)
+        return Marks(inside[self.truth[tuple(inside.T)]], outside[~self.truth[tuple(outside.T)]])
 
     def _mark(self, section: Section) -> Marks:
         region = section.cut(self.truth)

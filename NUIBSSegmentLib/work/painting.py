@@ -5,12 +5,13 @@ from __future__ import annotations
 import numpy as np
 
 from ..cascade.cascades import Cascade
+from ..cascade.device import one_blas_thread
 from ..cascade.marks import NO_MARKS, Marks
 from ..cascade.search import Progress
 from ..contours.fitting import pins_of
 from ..image.box import Box
 from ..image.crop import Crop
-from ..image.morphology import dilate
+from ..image.morphology import dilate, parts_at
 from ..image.volume import Volume
 from ..surface.deform import refit
 from ..surface.fit import fit_scores
@@ -21,10 +22,13 @@ from .evidence import painted_marks, traced_marks, traces_of, without
 from .state import State
 
 STROKE_HALO_VOXELS = 3
+REACH_MM = 10
+"""A correction changes nothing farther than this from its stroke and from the change connected to that."""
 OPENING_STROKES = 6
 OPENING_CONTRADICTS = 0.1
 
 
+@one_blas_thread()
 def paint(
     cascade: Cascade,
     scan: Volume,
@@ -46,7 +50,7 @@ def paint(
 
     painted = Marks.join([honoured(painted_marks(done, scan)), latest])
     marks = Marks.join([painted, honoured(traced_marks(traces, scan, around))])
-    if state.mask.box.is_empty or _is_opening(state, done, latest):
+    if afresh := state.mask.box.is_empty or _is_opening(state, done, latest):
         surface, changed = first_surface(cascade, scan, limit, progress, marks), scan.box
     else:
         target, reach = cascade.correct(scan, state.surface, marks, latest, progress)
@@ -60,9 +64,11 @@ def paint(
     traced = traced.only(~_halo(new, scan).at(np.rint(traced.voxels).astype(int)))
     pins = Pins.join([Pins.at(painted.inside, 1), Pins.at(painted.outside, -1), traced])
     edited = state.edited(pin(surface, pins.only(changed.holds(pins.voxels))))
-    return State(edited.surface, without(edited.exceptions, new, scan), cascade.device.type)
+    edited = State(edited.surface, without(edited.exceptions, new, scan), cascade.device.type)
+    return edited if afresh else _without_strays(edited, state.mask, new, scan)
 
 
+@one_blas_thread()
 def first_surface(
     cascade: Cascade, scan: Volume, limit: Crop | None, progress: Progress, marks: Marks = NO_MARKS
 ) -> Surface:
@@ -79,6 +85,18 @@ def _is_opening(state: State, done: list[Edit], latest: Marks) -> bool:
     if len(done) >= OPENING_STROKES or not all(isinstance(edit, Stroke | Limit) for edit in done):
         return False
     return bool(np.mean(np.r_[~state.mask.at(latest.inside), state.mask.at(latest.outside)]) < OPENING_CONTRADICTS)
+
+
+def _without_strays(state: State, before: Crop, painted: np.ndarray, scan: Volume) -> State:
+    """Fitting the spline can break a thin change into pieces. Those that end far from the stroke's are taken back."""
+    box = state.mask.box | before.box | Box.around(painted)
+    stroke = Crop.of_voxels(painted)
+    box, changed = Crop(box, (state.mask.over(box) != before.over(box)) | stroke.over(box)).trimmed()
+    near = dilate(parts_at(changed, painted - box.low), REACH_MM / np.sqrt(3) / scan.spacing_mm)
+    if not len(strays := Crop(box, changed & ~near).voxels()):
+        return state
+    flipped = np.vstack([without(state.exceptions, strays, scan), without(strays, state.exceptions, scan)])
+    return State(state.surface, flipped, state.device)
 
 
 def _halo(voxels: np.ndarray, scan: Volume) -> Crop:

@@ -18,7 +18,7 @@ from ..surface.surface import Surface
 class State:
     surface: Surface
     exceptions: np.ndarray
-    """(n, 3) voxels where the mask is not the spline's: kept from a starting mask, or cut by a limit."""
+    """(n, 3) voxels where the mask is not the spline's: kept from an earlier mask, or cut by a limit."""
     device: str = "cpu"
 
     @classmethod

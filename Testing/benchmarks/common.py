@@ -24,6 +24,14 @@ def seconds(action, repeats=1):
     return float(np.median(times))
 
 
+def print_head(*columns):
+    print("| " + " | ".join(columns) + " |\n" + "|---" * len(columns) + "|")
+
+
+def print_row(*cells, digits=3):
+    print("|", " | ".join(cell if isinstance(cell, str) else f"{cell:.{digits}f}" for cell in cells), "|", flush=True)
+
+
 def read_case(name):
     """A case folder under `cases`, or a mask under `shapes`, which is then its own image."""
     from support import Case

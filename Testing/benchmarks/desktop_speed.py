@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from common import DATA, read_case, seconds
+from common import DATA, print_head, print_row, read_case, seconds
 
 # isort: split
 import robot
@@ -12,11 +12,7 @@ from desktop.launch import HERE, run_script
 
 from NUIBSSegmentLib import Segmenter
 
-print(
-    "| Case | Step | Python | Slicer's worker | Longest pause of the views | Until the preview |",
-    "|---" * 6 + "|",
-    sep="\n",
-)
+print_head("Case", "Step", "Python", "Slicer, views still", "Slicer, views drawing", "Longest pause")
 for name in ("sarcoma_mr/STS_003", "glioma_flair/pat0004_1", "aorta_cta/chest"):
     scan, truth = read_case(name)
     segmenter, rounds, in_python = Segmenter(scan), [], []
@@ -31,6 +27,7 @@ for name in ("sarcoma_mr/STS_003", "glioma_flair/pat0004_1", "aorta_cta/chest"):
     with tempfile.TemporaryDirectory() as folder:
         np.savez(f"{folder}/strokes.npz", *rounds)
         run_script(HERE / "timing.py", "time_strokes", DATA / "cases" / name, Path(folder))
-        table = np.c_[in_python, np.load(f"{folder}/seconds.npy")]
-    for step, row in (("First result", table[0]), ("Correction", np.median(table[1:], axis=0))):
-        print(f"| `{name}` | {step} |", " | ".join(f"{value:.2f}" for value in row), "|", flush=True)
+        measured = np.load(f"{folder}/seconds.npz")
+        table = np.c_[in_python, measured["still"][:, 0], measured["drawing"]]
+    print_row(f"`{name}`", "First result", *table[0], digits=2)
+    print_row("", "Correction", *np.median(table[1:], axis=0), digits=2)

@@ -1,13 +1,10 @@
 """Draws the manual's screenshots into docs/images."""
 
-import json
 import os
 import shutil
 import tempfile
 from pathlib import Path
 
-import numpy as np
-import pytest
 from common import DATA, ROOT, read_case
 from PIL import Image
 
@@ -51,21 +48,11 @@ def in_the_browser(browser, folder):
         shoot(tab, "planes-app.png")
 
 
-def in_the_stand_in():
-    from stage import INSIDE, Stage, wait_until
-    from standin.application import Desktop
-    from trame_slicer.core import SlicerApp
+def in_desktop_slicer(folder):
+    from desktop.launch import HERE, run_script
 
-    app, api = SlicerApp(), json.loads((DATA.parent / "slicer/slicer-api.json").read_text())
-    desktop = Desktop(api, Stage(app.scene, make_phantom().scan), pytest.MonkeyPatch())
-    desktop.start(ROOT / "NUIBSSegment")
-    desktop.activate("NUIBS")
-    wait_until(lambda: desktop.effect.workbench.shown, desktop.process_events)
-    desktop.effect.workbench.shown.logic.add_stroke(np.array(INSIDE))
-    wait_until(lambda: "not applied · computes" in desktop.effect.form.ui.summary.text, desktop.process_events)
-    desktop.adaptor.frame.resize(420, 0)
-    desktop.adaptor.frame.grab().save(str(IMAGES / "effect.png"))
-    desktop.effect.cleanup()
+    run_script(HERE / "scenarios.py", "paint_and_pull", DATA / "cases/sarcoma_mr/STS_002", folder)
+    shutil.copy(folder / "strokes.png", IMAGES / "desktop.png")
 
 
 if __name__ == "__main__":
@@ -76,4 +63,5 @@ if __name__ == "__main__":
         demo(Path(scratch))
         shutil.copy(Path(scratch, "phantom.png"), IMAGES / "preview.png")
         in_the_browser(a_browser, Path(scratch))
-    in_the_stand_in()
+        if os.environ.get("SLICER"):
+            in_desktop_slicer(Path(scratch))
