@@ -15,8 +15,10 @@ from .marks import Marks
 from .search import ISLAND_SHARE, MOST_ZOOMS, Progress, contacts, to_field, widened
 from .window import Window, frame
 
-WINDOW_SHARE = 0.3
+WINDOW_SHARE = 0.2
 """How far the window first reaches beyond the stroke, as a share of the structure's length."""
+CAUTION_LOGIT = 0.3
+"""What the user has seen and left alone changes side only if the network is this sure."""
 MARGIN_VOXELS = 2
 
 
@@ -28,7 +30,7 @@ def correct(
     Only the change that is connected to the stroke counts, and only in the stroke's direction: foreground never
     removes and background never adds. The window widens while that change reaches its border.
     """
-    stroke = Box.around(np.vstack(latest))
+    stroke, direction = Box.around(np.vstack(latest)), bool(len(latest.inside)) - bool(len(latest.outside))
     reach_mm = WINDOW_SHARE * ((surface.box | stroke).shape * scan.spacing_mm).max()
     box = frame(stroke.grown(reach_mm / scan.spacing_mm), scan.spacing_mm, scan.shape, zoom_out=1, roundness=0.7)
     for zoom in range(MOST_ZOOMS):
@@ -36,7 +38,7 @@ def correct(
         window = Window(box)
         before, all_samples = surface.sample(window.axes()), Box.of_shape(window.shape)
         inputs = Inputs(scan.array, window, marks, latest, np.sign(before), classifier.prior)
-        logits = classifier.classify(inputs, True, latest)
+        logits = classifier.classify(inputs, True, latest) - CAUTION_LOGIT * direction
         field = Marks(*map(window.samples_at, marks)).imposed(Crop(all_samples, to_field(logits)))
         added, removed = (
             _flipped_at(side * field > 0, side * before > 0, window.samples_at(voxels))

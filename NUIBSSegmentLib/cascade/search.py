@@ -78,10 +78,11 @@ class Search:
         """The structure's field, on a box around it."""
         scan = self.scan
         found, ends = self._look(self._first_box(), self.marks, refine=False)
+        zoom_out = 1.5 if len(self.marks.inside) and not len(self.marks.outside) else 1.25  # then nothing bounds it
         for zoom in range(MOST_ZOOMS):
             if (content := found.box | Box.around(self.marks.inside)).is_empty:
                 break
-            box = frame(content, scan.spacing_mm, scan.shape, zoom_out=1.25, roundness=0.5)
+            box = frame(content, scan.spacing_mm, scan.shape, zoom_out, roundness=0.5)
             box = widened(box, ends, 0.5 * (content.shape * scan.spacing_mm).max(), scan)
             radius = radius_mm(found.over(found.box.grown(1) & scan.box), scan.spacing_mm)
             if zoom and radius < THINNEST_CELLS * (box.shape * scan.spacing_mm / CUBE).max():
