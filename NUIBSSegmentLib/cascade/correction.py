@@ -47,7 +47,7 @@ def correct(
         ends = contacts(window.spread(added | removed), box, scan.box)
         if not ends or zoom == MOST_ZOOMS - 1:
             break
-        box = widened(box, ends, reach_mm * 2**zoom, scan)
+        box = widened(box, ends, reach_mm * 2 ** (zoom + 1), scan)
     margin = np.maximum(1, MARGIN_VOXELS * scan.spacing_mm.min() / scan.spacing_mm)
     if len(latest.outside):
         mask = (before > 0) & ~removed | added
@@ -58,6 +58,8 @@ def correct(
     part = window.spread(added | removed).box.grown(margin + window.step - 1) & box
     field, before = marks.imposed(Crop(part, window.to_voxels(field, part))), surface.sample(part.axes())
     added, removed = (dilate(window.spread(change).over(part), window.step - 1) for change in (added, removed))
+    if direction:
+        field = direction * np.maximum(direction * field, direction * before)
     inside, reach = field > 0, dilate(added | removed, margin)
     allowed = reach & ((inside == (before > 0)) | inside & added | ~inside & removed)
     return Crop(part, np.where(allowed, field, before)), reach
