@@ -15,6 +15,11 @@ SELF_TEST = (
     "import logging, sys, NUIBSSegment; logging.getLogger().addHandler(logging.StreamHandler(sys.stdout)); "
     "NUIBSSegment.NUIBSSegmentTest().runTest()",
 )
+HIDE_TORCH = """
+from importlib.machinery import PathFinder
+find = PathFinder.find_spec
+PathFinder.find_spec = lambda name, *others: None if name == "torch" else find(name, *others)
+"""
 
 
 @pytest.fixture
@@ -34,7 +39,7 @@ def test_painted_work_reopens_in_a_new_process(play):
 
 
 def test_without_torch(play, tmp_path):
-    (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['torch'] = None")
+    (tmp_path / "sitecustomize.py").write_text(HIDE_TORCH)
     play("without_torch")
 
 

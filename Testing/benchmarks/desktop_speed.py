@@ -1,6 +1,7 @@
 """The same strokes in desktop Slicer, which the variable SLICER names, and in plain Python."""
 
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +12,33 @@ import robot
 from desktop.launch import HERE, run_script
 
 from NUIBSSegmentLib import Segmenter
+from NUIBSSegmentLib.scene.controls import POLL_SECONDS
+from NUIBSSegmentLib.scene.worker import Task, Worker
 
-print_head("Case", "Step", "Python", "Slicer, views still", "Slicer, views drawing", "Longest pause")
+
+def in_a_worker(scan, rounds):
+    """The same rounds through the worker process, polled from plain Python."""
+    worker, segmenter = Worker(), Segmenter(scan)
+
+    def answer(job):
+        worker.task = Task(scan, job, True, None)
+        while not (state := worker.poll(scan)):
+            time.sleep(POLL_SECONDS)
+        segmenter.finish(job, state)
+
+    while not worker.device:
+        worker.poll(scan)
+        time.sleep(POLL_SECONDS)
+    for strokes in rounds:
+        time.sleep(0.5)
+        for side in np.unique(strokes[:, 3]):
+            segmenter.add_stroke(scan.nearest_voxels(strokes[strokes[:, 3] == side, :3]), bool(side))
+        segmenter.history.seal()
+        yield seconds(lambda: answer(segmenter.job()))
+    worker.stop()
+
+
+print_head("Case", "Step", "Python", "Python's worker", "Slicer, views still", "Slicer, views drawing", "Longest pause")
 for name in ("sarcoma_mr/STS_003", "glioma_flair/pat0004_1", "aorta_cta/chest"):
     scan, truth = read_case(name)
     segmenter, rounds, in_python = Segmenter(scan), [], []
@@ -28,6 +54,6 @@ for name in ("sarcoma_mr/STS_003", "glioma_flair/pat0004_1", "aorta_cta/chest"):
         np.savez(f"{folder}/strokes.npz", *rounds)
         run_script(HERE / "timing.py", "time_strokes", DATA / "cases" / name, Path(folder))
         measured = np.load(f"{folder}/seconds.npz")
-        table = np.c_[in_python, measured["still"][:, 0], measured["drawing"]]
+        table = np.c_[in_python, list(in_a_worker(scan, rounds)), measured["still"][:, 0], measured["drawing"]]
     print_row(f"`{name}`", "First result", *table[0], digits=2)
     print_row("", "Correction", *np.median(table[1:], axis=0), digits=2)

@@ -78,7 +78,11 @@ class Clinician:
             send("keyup", "ctrl")
 
     def trace(self, view):
-        drag(in_slice(view, self.outline(view)))
+        if np.ptp(outline := self.outline(view), axis=0).max() > 3:
+            drag(in_slice(view, outline))
+        else:
+            self.press("mark_empty")
+            send("mousemove", *in_slice(view, outline)[0], "click", 2)  # keys go to the view last clicked
 
     def look_in_3d(self):
         """Zoom in. The effect has to have aimed the camera."""

@@ -14,7 +14,7 @@ def spin(seconds=0.05):
     loop.exec_()
 
 
-def wait_until(condition, seconds=120):
+def wait_until(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, "it never happened"

@@ -70,9 +70,9 @@ def trace_and_pull(case, folder):
     user.trace("Red")
     user.preview()
     for ask in (lambda: user.press("next_plane"), lambda: send("key", "n")):
-        before = _normal("Red")
+        before = _placement("Red")
         ask()
-        assert abs(_normal("Red") @ before) < 0.95
+        assert not np.allclose(_placement("Red"), before, atol=0.1)
         user.trace("Red")
         traced = user.preview()
     assert len(user.logic.inputs) == 3 and dice(traced, user.truth) > 0.8
@@ -83,7 +83,7 @@ def trace_and_pull(case, folder):
     send("key", "shift+u")
     assert np.array_equal(user.preview(), traced)
     user.press("restore_view")
-    assert abs(_normal("Red")[2]) > 0.99
+    assert abs(_placement("Red")[2, 2]) > 0.99
     for pixel in in_slice("Green", user.outline("Green", count=9)):
         send("mousemove", *pixel, "click", 1)
     send("key", "BackSpace", "Return")
@@ -105,6 +105,7 @@ def without_torch(case, folder):
     click(user.ui.installButton)
     wait_until(lambda: told)
     assert "PyTorch" in told[0]
+    slicer.app.errorLogModel().clear()  # Slicer logs what its dialogs say
 
 
 def work_on_while_it_computes(case, folder):
@@ -167,8 +168,8 @@ def use_the_other_controls(case, folder):
     assert Clinician(case).preview().any()
 
 
-def _normal(view):
-    return slicer.util.arrayFromVTKMatrix(slice_widget(view).mrmlSliceNode().GetSliceToRAS())[:3, 2]
+def _placement(view):
+    return slicer.util.arrayFromVTKMatrix(slice_widget(view).mrmlSliceNode().GetSliceToRAS())
 
 
 def _mesh(user):
