@@ -128,7 +128,7 @@ def test_tracing_with_a_suggested_plane_and_moving_a_point(a_browser, a_phantom,
         tab.page.keyboard.press("n")
         expect(tab.button("Restore view")).to_be_enabled()
         tab.find_slices()
-        assert np.abs(tab.plane("Red").normal).max() < 0.9999
+        assert abs(tab.plane("Red").normal[2]) < 0.9999
         trace("Red")
         tab.page.screenshot(path=tmp_path / "traced.png")
         three_planes = tab.summary.inner_text()

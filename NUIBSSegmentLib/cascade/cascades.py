@@ -27,9 +27,9 @@ class DenseCascade(Classifier):
         return Search(self, scan, marks, progress).run()
 
     def correct(
-        self, scan: Volume, surface: Surface, marks: Marks, latest: Marks, progress: Progress
+        self, scan: Volume, surface: Surface, marks: Marks, latest: Marks, progress: Progress, traced: bool
     ) -> tuple[Crop, np.ndarray]:
-        return correct(self, scan, surface, marks, latest, progress)
+        return correct(self, scan, surface, marks, latest, progress, traced)
 
 
 Cascade = DenseCascade | PatchCascade

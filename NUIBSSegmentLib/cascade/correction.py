@@ -23,12 +23,19 @@ MARGIN_VOXELS = 2
 
 
 def correct(
-    classifier: Classifier, scan: Volume, surface: Surface, marks: Marks, latest: Marks, progress: Progress
+    classifier: Classifier,
+    scan: Volume,
+    surface: Surface,
+    marks: Marks,
+    latest: Marks,
+    progress: Progress,
+    traced: bool,
 ) -> tuple[Crop, np.ndarray]:
     """The classifier's new field, and where on its box that field should replace the surface's.
 
     Only the change that is connected to the stroke counts, and only in the stroke's direction: foreground never
-    removes and background never adds. The window widens while that change reaches its border.
+    removes and background never adds. The window widens while that change reaches its border, and does so more
+    slowly for marks that were `traced`: a stroke can point at a whole neighbour, but a contour speaks of its plane.
     """
     stroke, direction = Box.around(np.vstack(latest)), bool(len(latest.inside)) - bool(len(latest.outside))
     reach_mm = WINDOW_SHARE * ((surface.box | stroke).shape * scan.spacing_mm).max()
@@ -47,7 +54,7 @@ def correct(
         ends = contacts(window.spread(added | removed), box, scan.box)
         if not ends or zoom == MOST_ZOOMS - 1:
             break
-        box = widened(box, ends, reach_mm * 2 ** (zoom + 1), scan)
+        box = widened(box, ends, reach_mm * 2**zoom * (1 if traced else 2), scan)
     margin = np.maximum(1, MARGIN_VOXELS * scan.spacing_mm.min() / scan.spacing_mm)
     if len(latest.outside):
         mask = (before > 0) & ~removed | added

@@ -58,7 +58,7 @@ class PatchCascade:
         return Crop(tight, kept[tight.within(box)])
 
     def correct(
-        self, scan: Volume, surface: Surface, marks: Marks, latest: Marks, progress: Progress
+        self, scan: Volume, surface: Surface, marks: Marks, latest: Marks, progress: Progress, traced: bool
     ) -> tuple[Crop, np.ndarray]:
         painted = Crop.of_voxels(np.vstack(latest))
         box = painted.box.grown(NEIGHBOURHOOD_VOXELS // 2) & scan.box

@@ -37,6 +37,7 @@ def paint(
     latest: Marks,
     limit: Crop | None,
     progress: Progress,
+    from_contours: bool,
 ) -> State:
     """The first result if there is none yet, and otherwise a correction that leaves the rest alone."""
     traces, new = traces_of(done, scan), np.vstack(latest)
@@ -53,7 +54,7 @@ def paint(
     if afresh := state.mask.box.is_empty or _is_opening(state, done, latest):
         surface, changed = first_surface(cascade, scan, limit, progress, marks), scan.box
     else:
-        target, reach = cascade.correct(scan, state.surface, marks, latest, progress)
+        target, reach = cascade.correct(scan, state.surface, marks, latest, progress, from_contours)
         for edit in done:
             if isinstance(edit, Drag):
                 _spare(edit, Crop(target.box, reach), new, scan)

@@ -118,7 +118,15 @@ class Solver:
 
         return State(first_surface(cascade, self.scan, limit, progress), NO_VOXELS, cascade.device.type)
 
-    def _paint(self, state: State, done: list[Edit], latest: Marks, limit: Crop | None, progress: Progress) -> State:
+    def _paint(
+        self,
+        state: State,
+        done: list[Edit],
+        latest: Marks,
+        limit: Crop | None,
+        progress: Progress,
+        traced: bool = False,
+    ) -> State:
         if limit:
             latest = Marks(latest.inside[limit.at(latest.inside)], latest.outside)
         if not len(latest.inside) and (state.mask.box.is_empty or not len(latest.outside)):
@@ -126,7 +134,7 @@ class Solver:
         cascade = self.cascade
         from .painting import paint
 
-        return paint(cascade, self.scan, state, since_start(done), latest, limit, progress)
+        return paint(cascade, self.scan, state, since_start(done), latest, limit, progress, traced)
 
     def _retrace(self, state: State, edits: list[Edit], new: list[Edit], progress: Progress) -> State:
         """Bring a structure that strokes or a mask made onto new contours."""
@@ -139,7 +147,7 @@ class Solver:
         if self._image_follower():  # what the new planes contradict acts as a stroke
             inside, outside = traced_marks(latest, scan, around)
             wrong = Marks(inside[~state.mask.at(inside)], outside[state.mask.at(outside)])
-            surface = self._paint(state, edits, wrong, None, progress).surface
+            surface = self._paint(state, edits, wrong, None, progress, traced=True).surface
         for trace in latest:
             progress("Bending the surface")
             surface = bend_to(surface, trace)
