@@ -115,12 +115,14 @@ def test_a_sites_model_in_the_effect(a_desktop, a_stage, a_site, the_sites_model
 def test_packages_are_installed_only_when_the_user_asks(a_desktop, tmp_path, monkeypatch):
     (tmp_path / "torch.py").write_text("raise ImportError")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    monkeypatch.setitem(sys.modules, "torch", None)
     a_desktop.start(ROOT / "NUIBSSegment")
     a_desktop.activate("NUIBS")
     ui = a_desktop.effect.form.ui
     wait_until(lambda: "Strokes need the packages" in ui.message.text, a_desktop.process_events)
     assert ui.installButton.visible and not a_desktop.dialogs
+    ui.installButton.click()
+    assert "installed, but did not load" in a_desktop.dialogs.pop()
+    monkeypatch.setitem(sys.modules, "torch", None)
     ui.installButton.click()
     assert "Install the PyTorch extension" in a_desktop.dialogs.pop()
     installer = types.SimpleNamespace(installTorch=lambda **_: monkeypatch.delenv("PYTHONPATH"))

@@ -32,6 +32,10 @@ HELP = """<html>Make a smooth 3D segment from a few strokes or traced planes<br>
 <li><b>Knots:</b> pull the surface of any segment by its handles.</li>
 <li><b>Apply</b> writes the preview into the segment.</li>
 </ul></html>"""
+BROKEN_PACKAGES = (
+    "PyTorch and scikit-learn are installed, but did not load. Uninstall PyTorch in the PyTorch extension's module,"
+    " restart Slicer and press this button again."
+)
 
 
 class SegmentEditorNUIBSEffect(AbstractScriptedSegmentEditorEffect):
@@ -114,6 +118,9 @@ class SegmentEditorNUIBSEffect(AbstractScriptedSegmentEditorEffect):
 
     def _install(self) -> None:
         lacks_torch = not importlib.util.find_spec("torch")
+        if not lacks_torch and importlib.util.find_spec("sklearn"):
+            slicer.util.errorDisplay(BROKEN_PACKAGES)
+            return
         if lacks_torch and "PyTorchUtils" not in sys.modules:
             slicer.util.errorDisplay("Install the PyTorch extension from the Extensions Manager, then try again.")
             return
