@@ -19,7 +19,8 @@ WINDOW_SHARE = 0.2
 """How far the window first reaches beyond the stroke, as a share of the structure's length."""
 CAUTION_LOGIT = 0.3
 """What the user has seen and left alone changes side only if the network is this sure."""
-MARGIN_VOXELS = 2
+SEAM_VOXELS = 2
+"""How far beyond the change the new field blends into the old."""
 
 
 def correct(
@@ -55,7 +56,7 @@ def correct(
         if not ends or zoom == MOST_ZOOMS - 1:
             break
         box = widened(box, ends, reach_mm * 2**zoom * (1 if traced else 2), scan)
-    margin = np.maximum(1, MARGIN_VOXELS * scan.spacing_mm.min() / scan.spacing_mm)
+    margin = np.maximum(1, SEAM_VOXELS * scan.spacing_mm.min() / scan.spacing_mm)
     if len(latest.outside):
         mask = (before > 0) & ~removed | added
         islands = dilate(_islands(window, mask, dilate(removed, np.ceil(margin / window.step)), marks, scan), 1)

@@ -8,7 +8,6 @@ from typing import TypeVar
 import numpy as np
 import torch
 
-from .layout import LAYOUT_CHANNELS
 from .model_file import FilePath, open_model
 from .network import WIDTHS, Network
 
@@ -33,7 +32,7 @@ def load_network(path: FilePath) -> Network:
 
 
 def _upgraded(arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """Version 1 lacks the layout's channels, which are the last of each folded cell. They get no weight."""
+    """Version 1 lacks the layout's four channels, which are the last of each folded cell. They get no weight."""
     name = "trunk.down.0.weight"
     by_cell = arrays[name].reshape(WIDTHS[0], 8, -1)
-    return {**arrays, name: np.pad(by_cell, [(0, 0), (0, 0), (0, LAYOUT_CHANNELS)]).reshape(WIDTHS[0], -1)}
+    return {**arrays, name: np.pad(by_cell, [(0, 0), (0, 0), (0, 4)]).reshape(WIDTHS[0], -1)}
