@@ -11,7 +11,8 @@ from ..cascade.device import fast_precision
 from ..cascade.network import Network
 from .episode import Episode, Lesson, episode
 from .loss import head_loss, trunk_loss
-from .scenes import Scene, random_scene
+from .scanner import Scene
+from .scenes import random_scene
 
 LESSONS_A_STEP = 3
 OPEN_EPISODES = 24
