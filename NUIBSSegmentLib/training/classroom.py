@@ -11,8 +11,7 @@ from ..cascade.device import fast_precision
 from ..cascade.network import Network
 from .episode import Episode, Lesson, episode
 from .loss import head_loss, trunk_loss
-from .scanner import Scene
-from .scenes import random_scene
+from .scenes import Scene, random_scene
 
 LESSONS_A_STEP = 3
 OPEN_EPISODES = 24

@@ -15,7 +15,7 @@ from ..cascade.window import Window, frame, frame_strokes
 from ..image.box import Box
 from ..image.morphology import dilate
 from ..image.separable import resample
-from .scanner import Scene
+from .scenes import Scene
 from .shapes import smooth_noise
 from .user import User
 
@@ -56,9 +56,6 @@ def episode(scene: Scene, rng: np.random.Generator, prior: Prior | None = None, 
     if unaided or rng.random() < 0.45 or (truth & (known == 0)).sum() > 0.2 * truth.sum():
         for _ in range(rng.choice([1, 1, 2])):
             yield from ask(frame_result(rng.uniform(1.15, 1.8)), NO_MARKS)
-    if rng.random() < 0.1:  # in real scans whole parts go missing, which one stroke should bring back
-        known[smooth_noise(rng, truth.shape, 1.5) > rng.uniform(0, 1)] = -1
-        known[tuple(marks.inside.T)] = 1
     for _ in range(rng.choice([0, 0, 0, 1, 3] if prior else [0, 0, 0, 1, 1, 2, 3, 4, 9])):
         known = np.where(known > 0, np.float32(1), np.float32(-1))
         latest = user.correct(known > 0)
@@ -66,7 +63,7 @@ def episode(scene: Scene, rng: np.random.Generator, prior: Prior | None = None, 
             return
         marks = Marks.join([marks, latest])
         box = frame_result(rng.uniform(1.1, 1.4)) | Box.around(stroke)
-        if rng.random() < 0.65:
+        if rng.random() < 0.5:
             half_side_mm = (box.shape * spacing_mm).max() * rng.uniform(0.12, 0.3)
             box = frame(Box.around(stroke).grown(half_side_mm / spacing_mm), spacing_mm, truth.shape, 1, roundness=0.7)
         yield from ask(box, latest)

@@ -17,7 +17,7 @@ from .classroom import Classroom, synthetic_episodes
 from .team import Team
 from .trainer import Trainer
 
-STEPS = 34_300
+STEPS = 23_800
 LEARNING_RATE = 2e-3
 
 

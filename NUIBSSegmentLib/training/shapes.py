@@ -5,21 +5,12 @@ Lengths are in half-widths of the scene, which spans -1 to 1 on each axis.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import TypeVar
-
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from ..image.separable import contract
 
 LATTICE = 40
-
-Option = TypeVar("Option")
-
-
-def pick(rng: np.random.Generator, chances: Mapping[Option, float]) -> Option:
-    return list(chances)[rng.choice(len(chances), p=list(chances.values()))]
 
 
 def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
@@ -38,7 +29,7 @@ def smooth_noise(rng: np.random.Generator, shape: tuple[int, ...], waves: float)
 
 
 class Shapes:
-    """Draws shapes near the middle of one randomly warped lattice."""
+    """Draws shapes on one randomly warped lattice."""
 
     def __init__(self, rng: np.random.Generator) -> None:
         self.rng = rng
@@ -49,14 +40,16 @@ class Shapes:
     def noise(self, waves: float) -> np.ndarray:
         return smooth_noise(self.rng, (LATTICE,) * 3, waves)
 
+    def structure(self) -> np.ndarray:
+        """A shape to segment, near the middle of the scene."""
+        kinds = [self.organ, self.lesion, self.sausage, self.vessel, self.tree, self.sheet, self.horned, self.pair]
+        return kinds[self.rng.choice(len(kinds), p=[0.15, 0.18, 0.14, 0.14, 0.06, 0.07, 0.15, 0.11])]()
+
     def ellipsoid(self, centre: np.ndarray, radii: np.ndarray, boxy: bool = False) -> np.ndarray:
         turn = self._rotation() / radii[:, None]
         squares = (turn.astype(np.float32) @ (self._points - centre.astype(np.float32)[:, None])) ** 2
         norm = np.sqrt(np.sqrt((squares**2).sum(0)) if boxy else squares.sum(0))
         return ((1 - norm) * float(np.prod(radii) ** (1 / 3))).reshape((LATTICE,) * 3)
-
-    def ovoid(self) -> np.ndarray:
-        return self.ellipsoid(np.zeros(3), self.rng.uniform(0.3, 0.65) * self.rng.uniform(0.65, 1.35, 3))
 
     def organ(self) -> np.ndarray:
         size = self.rng.uniform(0.35, 0.78)
@@ -117,30 +110,6 @@ class Shapes:
                 centre + heading * size * 0.6, heading, self.rng.uniform(0.4, 1.1), self.rng.uniform(1, 4)
             )
             field = _smooth_union(field, self._tube(path, self.rng.uniform(0.06, 0.14), 0.25, 2.2), 0.025)
-        return field
-
-    def arched(self) -> np.ndarray:
-        """A body that carries a ring, with processes on that, as in the spine, the pelvis and the jaw."""
-        rng, (forward, across, _) = self.rng, self._rotation()
-        size, span = rng.uniform(0.22, 0.42), rng.uniform(0.18, 0.36)
-        field = self.ellipsoid(-span * forward, size * rng.uniform(0.7, 1.2, 3), boxy=rng.random() < 0.6)
-        angles = np.linspace(-2.7, 2.7, 24)[:, None]
-        ring = (0.7 * size + span * (np.cos(angles) - 0.4)) * forward + span * np.sin(angles) * across
-        field = _smooth_union(field, self._tube(ring, rng.uniform(0.07, 0.13), 0.2, 1.3), 0.025)
-        for start in rng.choice(ring[4:-4], rng.integers(1, 6)):
-            outward = start - ring.mean(0) + 0.7 * span * self._direction()
-            path = self._path(start, outward / np.linalg.norm(outward), rng.uniform(0.15, 0.5), bend=1)
-            field = _smooth_union(field, self._tube(path, rng.uniform(0.06, 0.13), 0.25, 2), 0.025)
-        return field
-
-    def shaft(self) -> np.ndarray:
-        """A long bone, with knobs at its ends."""
-        rng, radius = self.rng, self.rng.uniform(0.08, 0.18)
-        path = self._path_through(rng.uniform(1.1, 2.4), bend=0.3)
-        field = self._tube(path, radius, 0.1, 1.3)
-        for end in path[rng.choice([0, -1], rng.integers(2, 5))]:
-            knob = self.ellipsoid(end + radius * self._direction(), radius * rng.uniform(1, 2.3, 3))
-            field = _smooth_union(field, knob, 0.06)
         return field
 
     def pair(self) -> np.ndarray:

@@ -16,7 +16,7 @@ from ..image.intensities import cleaned
 from .cases import Case
 from .classroom import synthetic_episodes
 from .episode import Episode, episode
-from .scanner import Scene
+from .scenes import Scene
 from .shapes import smooth_noise
 
 MOST_VOXELS_A_SIDE = 88

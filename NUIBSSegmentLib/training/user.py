@@ -11,9 +11,8 @@ from ..cascade.marks import NO_MARKS, NO_VOXELS, Marks
 from ..image.box import Box
 from ..image.separable import resample
 from . import pen
-from .shapes import pick
 
-Pen = Callable[[np.ndarray, pen.Hand], np.ndarray]
+Pen = Callable[[np.ndarray, np.random.Generator], np.ndarray]
 INSIDE_PENS: dict[Pen, float] = {
     pen.spine: 0.43,
     pen.dots: 0.15,
@@ -22,7 +21,7 @@ INSIDE_PENS: dict[Pen, float] = {
     pen.daub: 0.1,
     pen.inner_ring: 0.06,
 }
-OUTSIDE_PENS: dict[Pen | None, float] = {pen.loop: 0.6, pen.scatter: 0.15, None: 0.25}
+OUTSIDE_PENS: dict[Pen | None, float] = {pen.loop: 0.55, pen.scatter: 0.17, None: 0.28}
 
 
 class Section:
@@ -48,8 +47,9 @@ class Section:
 class User:
     def __init__(self, truth: np.ndarray, spacing_mm: np.ndarray, rng: np.random.Generator) -> None:
         self.truth, self.spacing_mm, self.rng = truth, spacing_mm, rng
-        self.hand, self.inside_pen, self.outside_pen = pen.Hand(rng), pick(rng, INSIDE_PENS), pick(rng, OUTSIDE_PENS)
-        self.oblique = rng.random() < 0.15
+        self.inside_pen = list(INSIDE_PENS)[rng.choice(len(INSIDE_PENS), p=list(INSIDE_PENS.values()))]
+        self.outside_pen = list(OUTSIDE_PENS)[rng.choice(len(OUTSIDE_PENS), p=list(OUTSIDE_PENS.values()))]
+        self.oblique = rng.random() < 0.12
         self.traces = rng.random() < 0.08
         self.sloppy = rng.random() < 0.1
 
@@ -63,22 +63,22 @@ class User:
         normals = rng.permutation(self._normals())
         if stands_out and rng.random() < 0.3:
             section = self._section(centre, normals[0])
-            return Marks(section.lift(pen.dab(_part_at(section.cut(self.truth), section.pivot), self.hand)), NO_VOXELS)
+            return Marks(section.lift(pen.dab(_part_at(section.cut(self.truth), section.pivot), rng)), NO_VOXELS)
         if self.outside_pen is None and not stands_out and (self.inside_pen is pen.dots or rng.random() < 0.45):
             self.inside_pen = pen.spine
         if self.spacing_mm.max() > 2 * self.spacing_mm.min() and rng.random() < 0.5:
             normals = normals[np.argsort(-np.abs(normals) @ self.spacing_mm)]
         habit = rng.random()
-        if habit < 0.13:
+        if habit < 0.08:
             return self._mark_every_slice(int(np.abs(normals[0]).argmax()))
-        if habit < 0.2:
+        if habit < 0.16:
             voxels = np.argwhere(self.truth[::2, ::2, ::2] if self.truth[::2, ::2, ::2].any() else self.truth[:1])
             sections = [
                 self._section(voxel, normals[0])
                 for voxel in [centre, *2 * rng.permutation(voxels)[: rng.integers(2, 9)]]
             ]
         else:
-            count = 1 if habit < (0.62 if self.outside_pen is None else 0.36) else 2 if habit < 0.44 else 3
+            count = 1 if habit < (0.62 if self.outside_pen is None else 0.34) else 2 if habit < 0.44 else 3
             wanders = rng.random() < 0.25
             sections = [
                 self._section(self._notice(self.truth) if wanders else centre, normal) for normal in normals[:count]
@@ -127,15 +127,15 @@ class User:
         return voxels[np.linalg.norm(voxels - centre, axis=1).argmin()]
 
     def _scribble(self, part: np.ndarray) -> np.ndarray:
-        painted = (self.inside_pen if self.rng.random() < 0.8 else pen.spine)(part, self.hand)
-        painted = painted if painted.any() else pen.dots(part, self.hand)
+        painted = (self.inside_pen if self.rng.random() < 0.8 else pen.spine)(part, self.rng)
+        painted = painted if painted.any() else pen.dots(part, self.rng)
         return ndimage.binary_dilation(painted) if self.sloppy else painted
 
     def _mark_every_slice(self, axis: int) -> Marks:
-        """To save time, the slices of a long structure share strokes with their neighbours, as far as those hold."""
+        """To save time a few slices are painted, and their neighbours get the voxels that hold there too."""
         held, normal = np.unique(np.nonzero(self.truth)[axis]), np.eye(3, dtype=int)[axis]
         groups = []
-        for run in np.array_split(held, min(len(held), 28)):
+        for run in np.array_split(held, min(len(held), 12)):
             middle = run[len(run) // 2]
             voxel = np.insert(self.rng.choice(np.argwhere(self.truth.take(middle, axis))), axis, middle)
             marks = self._mark(self._section(voxel, normal))
@@ -150,7 +150,7 @@ class User:
         parts, count = ndimage.label(region, np.ones((3, 3)))
         chosen = range(1, min(count, 4) + 1) if self.rng.random() < 0.3 else []
         painted = np.any([self._scribble(parts == label) for label in {parts[section.pivot], *chosen}], 0)
-        around = self.outside_pen(region, self.hand) if self.outside_pen and not region.all() else np.zeros_like(region)
+        around = self.outside_pen(region, self.rng) if self.outside_pen and not region.all() else np.zeros_like(region)
         return Marks(section.lift(painted), section.lift(around))
 
 
