@@ -19,8 +19,6 @@ WINDOW_SHARE = 0.2
 """How far the window first reaches beyond the stroke, as a share of the structure's length."""
 CAUTION_LOGIT = 0.3
 """What the user has seen and left alone changes side only if the network is this sure."""
-SWEEPING_SHARE = 0.2
-"""A look that changes a larger share of the structure in its window tends to stop half-way, so another follows."""
 SEAM_VOXELS = 2
 """How far beyond the change the new field blends into the old."""
 
@@ -43,13 +41,11 @@ def correct(
     stroke, direction = Box.around(np.vstack(latest)), bool(len(latest.inside)) - bool(len(latest.outside))
     reach_mm = WINDOW_SHARE * ((surface.box | stroke).shape * scan.spacing_mm).max()
     box = frame(stroke.grown(reach_mm / scan.spacing_mm), scan.spacing_mm, scan.shape, zoom_out=1, roundness=0.7)
-    flipped: np.ndarray | np.bool_ = np.False_
     for zoom in range(MOST_ZOOMS):
         progress("Correcting")
         window = Window(box)
         before, all_samples = surface.sample(window.axes()), Box.of_shape(window.shape)
-        previous = np.sign(np.where(flipped, -before, before))
-        inputs = Inputs(scan.array, window, marks, latest, previous, classifier.prior)
+        inputs = Inputs(scan.array, window, marks, latest, np.sign(before), classifier.prior)
         logits = classifier.classify(inputs, True, latest) - CAUTION_LOGIT * direction
         field = Marks(*map(window.samples_at, marks)).imposed(Crop(all_samples, to_field(logits)))
         added, removed = (
@@ -57,10 +53,8 @@ def correct(
             for voxels, side in zip(latest, (1, -1), strict=True)
         )
         ends = contacts(window.spread(added | removed), box, scan.box)
-        is_sweeping = np.count_nonzero((added | removed) & ~flipped) > SWEEPING_SHARE * np.count_nonzero(previous > 0)
-        if not (ends or is_sweeping) or zoom == MOST_ZOOMS - 1:
+        if not ends or zoom == MOST_ZOOMS - 1:
             break
-        flipped = np.False_ if ends else added | removed
         box = widened(box, ends, reach_mm * 2**zoom * (1 if traced else 2), scan)
     margin = np.maximum(1, SEAM_VOXELS * scan.spacing_mm.min() / scan.spacing_mm)
     if len(latest.outside):
