@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from .surface.surface import Surface
     from .work.result import Result
 
-__version__ = "0.2.0"
+__version__ = "0.2.1"
 __all__ = ["InputError", "Plane", "Result", "Segmenter", "Surface", "Volume"]
 
 _HOMES = {
