@@ -6,12 +6,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .editing.result import Result
     from .errors import InputError
     from .image.plane import Plane
     from .image.volume import Volume
     from .segmenter import Segmenter
     from .surface.surface import Surface
-    from .work.result import Result
 
 __version__ = "0.2.1"
 __all__ = ["InputError", "Plane", "Result", "Segmenter", "Surface", "Volume"]
@@ -19,7 +19,7 @@ __all__ = ["InputError", "Plane", "Result", "Segmenter", "Surface", "Volume"]
 _HOMES = {
     "InputError": ".errors",
     "Plane": ".image.plane",
-    "Result": ".work.result",
+    "Result": ".editing.result",
     "Segmenter": ".segmenter",
     "Surface": ".surface.surface",
     "Volume": ".image.volume",

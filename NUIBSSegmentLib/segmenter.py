@@ -10,18 +10,18 @@ from numpy.typing import ArrayLike
 
 from .cascade.model_file import FilePath, read_cohort
 from .cascade.stages import Stages
+from .editing.checks import checked
+from .editing.inputs import Automatic, Contours, Drag, Input, Limit, Smooth, Start, Stroke
+from .editing.result import Result
+from .editing.solver import NO_SITE_MODEL, Solver
+from .editing.state import Snapshot, State
 from .errors import InputError
-from .image.atomic import replacing
+from .files.atomic import replacing
+from .history.saved_work import read_work, write_work
+from .history.steps import History, InputId, Job
 from .image.crop import Crop
 from .image.plane import Plane
 from .image.volume import Volume, as_points
-from .work.checks import checked
-from .work.edits import Automatic, Contours, Drag, Edit, Limit, Smooth, Start, Stroke
-from .work.history import Handle, History, Job
-from .work.result import Result
-from .work.saved import read_work, write_work
-from .work.solver import NO_SITE_MODEL, Solver
-from .work.state import Snapshot, State
 
 
 class Segmenter:
@@ -62,41 +62,41 @@ class Segmenter:
         self._solver = self._solver.use(self._scan, path)
         self.warning = self._cohort.warning(self._scan) if self._cohort else ""
 
-    def segment_automatically(self) -> Handle:
+    def segment_automatically(self) -> InputId:
         """Start again from what a site's model finds unaided. A new `Segmenter` with such a model has done this."""
         if not self._cohort:
             raise InputError(NO_SITE_MODEL)
         return self._add(Automatic())
 
-    def add_stroke(self, voxels: ArrayLike, foreground: bool = True) -> Handle:
+    def add_stroke(self, voxels: ArrayLike, foreground: bool = True) -> InputId:
         """Paint (n, 3) array indices, or a boolean mask. Voxels beyond the scan are left out."""
         painted = self._crop(voxels).voxels() if np.ndim(voxels) == 3 else self._upright(voxels)
         return self._add(Stroke(painted, foreground))
 
-    def add_contours(self, plane: Plane, curves: Sequence[ArrayLike]) -> Handle:
+    def add_contours(self, plane: Plane, curves: Sequence[ArrayLike]) -> InputId:
         """Give all of the structure's outline on one plane, as closed (n, 3) RAS curves. `[]` means nothing is there.
 
         A curve inside another is a hole. On a plane that has curves already, new ones replace those that they retrace.
         """
         return self._add(Contours(plane, [np.asarray(curve) for curve in curves]))
 
-    def drag(self, start: ArrayLike, end: ArrayLike, radius_mm: float = 10) -> Handle:
+    def drag(self, start: ArrayLike, end: ArrayLike, radius_mm: float = 10) -> InputId:
         """Pull the surface from one RAS point to another, and its surroundings within `radius_mm` with it."""
         return self._add(Drag(np.asarray(start), np.asarray(end), radius_mm))
 
-    def start_from(self, mask: ArrayLike | Crop) -> Handle:
+    def start_from(self, mask: ArrayLike | Crop) -> InputId:
         """Go on from an existing mask. Its voxels stay as they are wherever no later input reaches."""
         return self._add(Start(self._crop(mask)))
 
-    def smooth(self) -> Handle:
+    def smooth(self) -> InputId:
         """Make the whole mask the spline's."""
         return self._add(Smooth())
 
-    def limit_to(self, mask: ArrayLike | Crop) -> Handle:
+    def limit_to(self, mask: ArrayLike | Crop) -> InputId:
         """Keep the result inside a mask, and inside any earlier limit that has not been removed."""
         return self._add(Limit(self._crop(mask)))
 
-    def remove(self, handle: Handle) -> None:
+    def remove(self, handle: InputId) -> None:
         """Withdraw an input. The next update gives what the other inputs would have given without it."""
         if handle not in self.inputs:
             raise InputError(f"There is no input with the handle {handle!r}. It may have been removed or undone.")
@@ -112,7 +112,7 @@ class Segmenter:
         self._solver.follow_image = follow
 
     @property
-    def inputs(self) -> dict[Handle, Edit]:
+    def inputs(self) -> dict[InputId, Input]:
         return self.history.active()
 
     @property
@@ -194,7 +194,7 @@ class Segmenter:
         """Replace all inputs by saved work. `name` stands for it in messages."""
         self.history, self.follow_image = read_work(file, self._scan, name)
 
-    def _add(self, edit: Edit) -> Handle:
+    def _add(self, edit: Input) -> InputId:
         return self.history.add(checked(edit, self._scan))
 
     def _restore(self, snapshot: Snapshot | None) -> State:

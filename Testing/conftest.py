@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
-from support import Case, site_case, write_case
+from support.scans import Case, site_case, write_case
 
 from NUIBSSegmentLib import Volume
 from NUIBSSegmentLib.cli.main import main
@@ -73,7 +73,7 @@ def a_scene(the_slicer_app):
 
 @pytest.fixture
 def a_stage(a_scene, a_phantom):
-    from stage import Stage
+    from support.stage import Stage
 
     stage = Stage(a_scene, a_phantom.scan)
     yield stage

@@ -4,7 +4,8 @@ import subprocess
 import sys
 
 import pytest
-from support import ROOT, dice
+from support.measures import dice
+from support.processes import ROOT
 
 from NUIBSSegmentLib import Volume
 

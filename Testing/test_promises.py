@@ -7,13 +7,15 @@ from importlib import metadata
 
 import numpy as np
 import slicer
-from stage import INSIDE
-from support import dice, line, run_python
+from support.inputs import line
+from support.measures import dice
+from support.processes import run_python
+from support.stage import INSIDE
 
 from NUIBSSegmentLib import Segmenter, Volume
 from NUIBSSegmentLib.scene.mrml import LABELMAP, voxels_of
-from NUIBSSegmentLib.scene.workbench import Workbench
-from NUIBSSegmentLib.scene.worker import Worker
+from NUIBSSegmentLib.ui.controller import Controller
+from NUIBSSegmentLib.worker.process import Worker
 
 
 def test_no_dependency_is_pinned_and_the_licence_is_permissive():
@@ -35,11 +37,11 @@ print(main(["demo", "-o", sys.argv[1]]), [event for event in events if event != 
 def test_what_the_bundled_weights_learn_from_comes_from_no_file():
     code = """
 import sys, numpy
-from NUIBSSegmentLib.training.classroom import synthetic_episodes
+from NUIBSSegmentLib.training.dense_task import synthetic_episodes
 opened = []
 sys.addaudithook(lambda event, arguments: event == "open" and opened.append(str(arguments[0])))
 episodes = synthetic_episodes(numpy.random.default_rng(0))
-lessons = [next(next(episodes)) for _ in range(20)]
+samples = [next(next(episodes)) for _ in range(20)]
 code = "/proc/", "nuibs_segment.egg-info", sys.prefix, sys.base_prefix
 print([name for name in opened if not name.startswith(code)], "SimpleITK" in sys.modules)
 """
@@ -68,14 +70,14 @@ def test_memory_follows_the_structure_not_the_scan(a_phantom, tmp_path):
 
 
 def test_closing_the_scene_frees_the_scan_and_the_worker(a_stage):
-    workbench = Workbench(a_stage.editor_node, a_stage.editor, Worker())
-    workbench.poll()
-    workbench.shown.logic.add_stroke(INSIDE)
-    scan, process = weakref.ref(workbench.shown.logic.space.scan), workbench.background.worker.process
+    controller = Controller(a_stage.editor_node, a_stage.editor, Worker())
+    controller.poll()
+    controller.shown.logic.add_stroke(INSIDE)
+    scan, process = weakref.ref(controller.shown.logic.source.scan), controller.background.worker.process
     a_stage.scene.Clear(0)
     gc.collect()
     assert scan() is None and process.poll() is not None
-    workbench.close()
+    controller.close()
 
 
 def test_the_result_is_an_ordinary_segment_that_keeps_its_reference_volume(a_stage):

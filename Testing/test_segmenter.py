@@ -5,7 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
-from support import ball, circle, dice, line, painted, run_python, scan_of
+from support.inputs import circle, line, painted
+from support.measures import dice
+from support.processes import run_python
+from support.scans import ball, scan_of
 
 from NUIBSSegmentLib import InputError, Segmenter, Volume
 
@@ -179,7 +182,7 @@ def test_a_process_that_is_killed_while_it_saves_leaves_the_earlier_file_whole(t
     (path := tmp_path / "work.nuibs").write_text("earlier")
     code = """
 import os, sys
-from NUIBSSegmentLib.image.atomic import replacing
+from NUIBSSegmentLib.files.atomic import replacing
 with replacing(sys.argv[1]) as scratch:
     scratch.write_text("half of it")
     os._exit(0)

@@ -1,4 +1,4 @@
-"""The Segment Editor effect, a shell over the library's workbench.
+"""The Segment Editor effect, a shell over the library's controller.
 
 Slicer runs this file under its folder's name, so nothing may import it, and it cannot import its neighbours.
 """
@@ -19,10 +19,10 @@ import slicer
 from SegmentEditorEffects import AbstractScriptedSegmentEditorEffect
 
 import NUIBSSegmentLib
-from NUIBSSegmentLib.scene.controls import POLL_SECONDS, ROWS, Button, Choice, Control, Panel, PathField, Slider, Toggle
+from NUIBSSegmentLib.ui.panel import POLL_SECONDS, ROWS, Button, Choice, Control, Panel, PathField, Slider, Toggle
 
 if TYPE_CHECKING:
-    from NUIBSSegmentLib.scene.workbench import Workbench
+    from NUIBSSegmentLib.ui.controller import Controller
 
 RESOURCES = Path(NUIBSSegmentLib.__file__).parents[1] / "Resources"
 HELP = """<html>Make a smooth 3D segment from a few strokes or traced planes<br>.
@@ -42,7 +42,7 @@ class SegmentEditorNUIBSEffect(AbstractScriptedSegmentEditorEffect):
     def __init__(self, scriptedEffect: Any) -> None:
         scriptedEffect.name = scriptedEffect.title = "NUIBS"
         super().__init__(scriptedEffect)
-        self.workbench: Workbench | None = None
+        self.controller: Controller | None = None
         self.form: Form | None = None
         self._timer: Any = None
 
@@ -71,50 +71,50 @@ class SegmentEditorNUIBSEffect(AbstractScriptedSegmentEditorEffect):
         self._timer.connect("timeout()", self._poll)
 
     def activate(self) -> None:
-        from NUIBSSegmentLib.scene.workbench import Workbench
-        from NUIBSSegmentLib.scene.worker import Worker
+        from NUIBSSegmentLib.ui.controller import Controller
+        from NUIBSSegmentLib.worker.process import Worker
 
         node = self.scriptedEffect.parameterSetNode()
-        if self.workbench and self.workbench.editor_node is not node:
-            self.workbench.close()
-            self.workbench = None
+        if self.controller and self.controller.editor_node is not node:
+            self.controller.close()
+            self.controller = None
         python = shutil.which("PythonSlicer") or sys.executable
-        self.workbench = self.workbench or Workbench(node, EffectEditor(self.scriptedEffect), Worker(python))
+        self.controller = self.controller or Controller(node, EffectEditor(self.scriptedEffect), Worker(python))
         self._timer.start()
 
     def deactivate(self) -> None:
-        if self.workbench:
+        if self.controller:
             self._timer.stop()
-            self.workbench.hide()
+            self.controller.hide()
 
     def cleanup(self) -> None:
         self.deactivate()
         if self._timer:
             self._timer.disconnect("timeout()", self._poll)
-        if self.workbench:
-            self.workbench.close()
-        self.workbench = self.form = self._timer = None
+        if self.controller:
+            self.controller.close()
+        self.controller = self.form = self._timer = None
 
     def processInteractionEvents(self, callerInteractor: Any, eventId: int, viewWidget: Any) -> bool:
-        from NUIBSSegmentLib.scene.pen import View
+        from NUIBSSegmentLib.ui.ink import View
 
-        if not self.workbench or viewWidget.className() != "qMRMLSliceWidget":
+        if not self.controller or viewWidget.className() != "qMRMLSliceWidget":
             return False
         effect = self.scriptedEffect
         view = View(viewWidget.mrmlSliceNode(), effect.renderer(viewWidget), partial(effect.scheduleRender, viewWidget))
-        return bool(self.workbench.handle(eventId, view, callerInteractor))
+        return bool(self.controller.handle(eventId, view, callerInteractor))
 
     def _call(self, method: str, *arguments: Any) -> None:
-        if not self.workbench:
+        if not self.controller:
             return
         if arguments == ("apply",) and not self.scriptedEffect.confirmCurrentSegmentVisible():
             return
-        getattr(self.workbench, method)(*arguments)
+        getattr(self.controller, method)(*arguments)
 
     def _poll(self) -> None:
-        if self.workbench and self.form:
-            self.workbench.poll()
-            self.form.show(self.workbench.panel(), self.workbench.background.worker.lacks_packages)
+        if self.controller and self.form:
+            self.controller.poll()
+            self.form.show(self.controller.panel(), self.controller.background.worker.lacks_packages)
 
     def _install(self) -> None:
         lacks_torch = not importlib.util.find_spec("torch")
@@ -132,8 +132,8 @@ class SegmentEditorNUIBSEffect(AbstractScriptedSegmentEditorEffect):
                 sys.modules["PyTorchUtils"].PyTorchUtilsLogic().installTorch(torchVersionRequirement=">=2.2")
             slicer.util.pip_install("scikit-learn")
             importlib.invalidate_caches()
-            if self.workbench:
-                self.workbench.background.restart()
+            if self.controller:
+                self.controller.background.restart()
 
 
 class EffectEditor:

@@ -14,7 +14,7 @@ from .cohort import Scale
 from .correction import correct
 from .marks import Marks
 from .model_file import FilePath, open_model, read_cohort
-from .patch import PatchCascade
+from .paper.patch import PatchCascade
 from .search import Progress, Search
 from .stages import Stages
 

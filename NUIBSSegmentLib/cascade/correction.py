@@ -10,7 +10,7 @@ from ..image.morphology import dilate, parts_at
 from ..image.volume import Volume
 from ..surface.surface import Surface
 from .classifier import Classifier
-from .inputs import Inputs
+from .features import Features
 from .marks import Marks
 from .search import ISLAND_SHARE, MOST_ZOOMS, Progress, contacts, to_field, widened
 from .window import Window, frame
@@ -45,8 +45,8 @@ def correct(
         progress("Correcting")
         window = Window(box)
         before, all_samples = surface.sample(window.axes()), Box.of_shape(window.shape)
-        inputs = Inputs(scan.array, window, marks, latest, np.sign(before), classifier.prior)
-        logits = classifier.classify(inputs, True, latest) - CAUTION_LOGIT * direction
+        features = Features(scan.array, window, marks, latest, np.sign(before), classifier.prior)
+        logits = classifier.classify(features, True, latest) - CAUTION_LOGIT * direction
         field = Marks(*map(window.samples_at, marks)).imposed(Crop(all_samples, to_field(logits)))
         added, removed = (
             _flipped_at(side * field > 0, side * before > 0, window.samples_at(voxels))

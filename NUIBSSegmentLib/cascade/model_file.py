@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
-from ..image.atomic import replacing
-from ..image.npz import DAMAGE, open_npz
+from ..files.atomic import replacing
+from ..files.npz import DAMAGE, open_npz
 from .cohort import FRACTIONS, PROFILE_FRACTIONS, Cohort
 
 FORMAT_VERSION = 2

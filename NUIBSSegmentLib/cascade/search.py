@@ -11,7 +11,7 @@ from ..image.crop import Crop
 from ..image.morphology import dilate, parts_at, radius_mm, without_islands
 from ..image.volume import Volume
 from .classifier import UNSURE_LOGIT, Classifier
-from .inputs import Inputs
+from .features import Features
 from .marks import NO_MARKS, NO_VOXELS, Marks
 from .window import CUBE, Window, frame, frame_strokes
 
@@ -143,8 +143,8 @@ class Search:
         self.progress("Classifying")
         window = Window(seen)
         previous = to_belief(window.pick(self.field))
-        inputs = Inputs(self.scan.array, window, marks, latest, previous, self.classifier.prior)
-        logits = self.classifier.classify(inputs, refine)
+        features = Features(self.scan.array, window, marks, latest, previous, self.classifier.prior)
+        logits = self.classifier.classify(features, refine)
         near = window.to_scan(Box.of_mask(logits > -UNSURE_LOGIT)).grown(window.step + MARGIN_VOXELS) & box
         field = window.to_voxels(to_field(logits), near)
         field[field == 0] = -1e-6

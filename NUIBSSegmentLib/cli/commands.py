@@ -14,11 +14,11 @@ from tqdm import tqdm
 
 from ..cascade.marks import NO_MARKS
 from ..cascade.model_file import read_cohort
-from ..contours.markups import read_contours
 from ..errors import InputError
-from ..image.labels import choose_label, read_labels
+from ..files.curves import read_contours
+from ..files.labels import choose_label, read_labels
+from ..files.reading import read_scan
 from ..image.phantom import make_phantom
-from ..image.reading import read_scan
 from ..image.volume import Volume
 from ..segmenter import Segmenter
 from ..surface.fit import fit_mask

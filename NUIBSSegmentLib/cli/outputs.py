@@ -10,8 +10,8 @@ import numpy as np
 
 from ..cascade.marks import NO_MARKS, Marks
 from ..errors import InputError
+from ..files.writing import ENDINGS
 from ..image.volume import Volume
-from ..image.writing import ENDINGS
 from ..surface.surface import Surface
 
 
@@ -50,7 +50,7 @@ class Outputs(NamedTuple):
     def write(self, scan: Volume, mask: np.ndarray, surface: Surface, marks: Marks = NO_MARKS) -> None:
         Volume(mask, scan.ijk_to_ras).write(self.mask)
         if self.mesh or self.preview:
-            from ..surface.mesh import write_stl
+            from ..files.meshes import write_stl
             from .preview import write_preview
 
             mesh = surface.to_mesh()

@@ -12,7 +12,7 @@ from vtkmodules.util.numpy_support import vtk_to_numpy
 from vtkmodules.vtkCommonDataModel import vtkPolyData
 
 from ..cascade.marks import Marks
-from ..image.atomic import replacing
+from ..files.atomic import replacing
 from ..image.crop import Crop
 from ..image.intensities import cleaned
 from ..image.plane import Plane

@@ -17,7 +17,7 @@ from ..segmenter import Segmenter
 from ..training import evaluation, report, site
 from ..training.cases import Case, read_cases
 from ..training.metrics import scores_of
-from ..training.team import Team
+from ..training.process_group import ProcessGroup
 from .outputs import check_writable, make_folder
 
 HELD_BACK_PARTS = 5
@@ -26,19 +26,19 @@ RESERVED_SHARE = 0.03
 
 
 def train(cases: Path, output: Path, label: list[str], device: str, **options: Any) -> None:
-    started, team, plan = time.monotonic(), Team(device), site.Plan(**options)
+    started, group, plan = time.monotonic(), ProcessGroup(device), site.Plan(**options)
     check_writable(output)
     if output.exists():
         read_cohort(output)  # only a model may be replaced
-    with _usable(cases, label, team, least=2) as (usable, _):
+    with _usable(cases, label, group, least=2) as (usable, _):
         training, held = site.split(usable, HELD_BACK_PARTS)
-        _say(team, f"Training on {len(training)} cases, and holding back {len(held)}.")
+        _say(group, f"Training on {len(training)} cases, and holding back {len(held)}.")
         checkpoint = site.checkpoint_for(training, plan, output)
         spent_s = time.monotonic() - started + RESERVED_SHARE * 60 * plan.minutes
-        site.train(training, plan, checkpoint, output if team.leads else None, team, spent_s)
-        if team.leads:
+        site.train(training, plan, checkpoint, output if group.leads else None, group, spent_s)
+        if group.leads:
             checkpoint.unlink()
-            results = [Segmenter(case.scan, output, str(team.device)).update() for case in held]
+            results = [Segmenter(case.scan, output, str(group.device)).update() for case in held]
             dice = [scores_of(r.crop, case.truth, case.scan).dice for r, case in zip(results, held, strict=True)]
             print(f"{output}: Dice {np.mean(dice):.3f} with no strokes on the held-back cases,", end=" ")
             print(f"{min(dice):.3f} at worst, in {(time.monotonic() - started) / 60:.1f} minutes")
@@ -55,21 +55,21 @@ def evaluate(
     device: str,
     **options: Any,
 ) -> None:
-    team, plan = Team(device), site.Plan(**options)
+    group, plan = ProcessGroup(device), site.Plan(**options)
     if folds is not None and folds < 2 or rounds < 0:
         raise InputError("--folds must be 2 or more, and --rounds 0 or more.")
     is_unaided = bool(folds or model and read_cohort(model)) and not strokes
     make_folder(output)
     check_writable(page := output / "report.html")
-    with _usable(cases, label, team, folds or 1) as (usable, problems), tempfile.TemporaryDirectory() as scratch:
+    with _usable(cases, label, group, folds or 1) as (usable, problems), tempfile.TemporaryDirectory() as scratch:
         models, checkpoints = {case.name: model for case in usable}, []
         for fold in range(folds or 0):
             training, held = site.split(usable, folds or 0, fold)
             checkpoints.append(site.checkpoint_for(training, plan, output / "fold"))
-            site.train(training, plan, checkpoints[-1], trained := Path(scratch, f"{fold}.npz"), team)
+            site.train(training, plan, checkpoints[-1], trained := Path(scratch, f"{fold}.npz"), group)
             models |= {case.name: trained for case in held}
-        scored = evaluation.evaluate(usable, list(models.values()), rounds, strokes, team)
-    if team.leads:
+        scored = evaluation.evaluate(usable, list(models.values()), rounds, strokes, group)
+    if group.leads:
         trained_by = f"{plan.network} network, {folds} folds" if folds else model and model.name
         opening = "no strokes" if is_unaided else "a stroke inside and a loop outside on three slices"
         description = f"{len(usable)} cases. Model: {trained_by or 'bundled'}. The first result has {opening}."
@@ -82,15 +82,15 @@ def evaluate(
 
 
 @contextmanager
-def _usable(folder: Path, labels: list[str], team: Team, least: int) -> Iterator[tuple[list[Case], list[str]]]:
-    with read_cases(folder, labels, quiet=not team.leads) as (cases, problems):
+def _usable(folder: Path, labels: list[str], group: ProcessGroup, least: int) -> Iterator[tuple[list[Case], list[str]]]:
+    with read_cases(folder, labels, quiet=not group.leads) as (cases, problems):
         for problem in problems:
-            _say(team, f"Left out {problem}")
+            _say(group, f"Left out {problem}")
         if len(cases) < least:
             raise InputError(f"{folder} has {len(cases)} usable cases, and this needs at least {least}.")
         yield cases, problems
 
 
-def _say(team: Team, line: str) -> None:
-    if team.leads:
+def _say(group: ProcessGroup, line: str) -> None:
+    if group.leads:
         print(line, flush=True)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..cascade.marks import NO_VOXELS, Marks
 from ..errors import InputError
-from ..image.labels import choose_label, covered_voxels, read_labels
+from ..files.labels import choose_label, covered_voxels, read_labels
 from ..image.volume import Grid
 
 

@@ -104,13 +104,13 @@ class Volume(Grid):
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> Volume:
         """A NIfTI, NRRD or MetaImage file, or a folder with one DICOM series."""
-        from .reading import read_volume  # SimpleITK loads only when a file is read
+        from ..files.reading import read_volume  # SimpleITK loads only when a file is read
 
         return read_volume(path)
 
     def write(self, path: str | os.PathLike[str]) -> None:
         """Write `.nii`, `.nii.gz`, `.nrrd` or, for a mask, `.seg.nrrd`, whole or not at all."""
-        from .writing import write_volume
+        from ..files.writing import write_volume
 
         write_volume(self, path)
 

@@ -10,23 +10,23 @@ from numpy.typing import ArrayLike
 
 from ..contours.curves import through
 from ..contours.trace import are_coplanar, resampled
+from ..editing.inputs import Contours, Input, Limit, Stroke
+from ..editing.precedence import since_start
+from ..editing.result import Result
 from ..errors import InputError
+from ..history.steps import InputId
 from ..image.box import Box
 from ..image.crop import Crop
 from ..image.plane import Plane
 from ..segmenter import Segmenter
 from ..surface.handles import kept_on
-from ..work.edits import Contours, Edit, Limit, Stroke
-from ..work.evidence import since_start
-from ..work.history import Handle
-from ..work.result import Result
 from .brush import brushed
+from .draggable_points import DraggablePoints
 from .editor import Editor, editor_for
-from .handles import Handles
 from .mrml import Node
+from .segment_sync import SegmentSync
+from .source_volume import SourceVolume, source_volume_of
 from .surfaces import store_surface, watch
-from .work import Work
-from .workspace import Workspace, workspace_of
 
 KNOT_COLOUR = (0.2, 0.9, 1.0)
 
@@ -46,22 +46,22 @@ class SegmentLogic:
         self.drag_radius_mm = 10.0
         self.pull: tuple[np.ndarray, np.ndarray] | None = None
         self.on_input: Callable[[], None] = lambda: None
-        self.knots: Handles | None = None
+        self.knots: DraggablePoints | None = None
         self._result: tuple[object, Result] | None = None
-        self.work = Work(self._checked_space(), segmentation_node, segment_id)
+        self.sync = SegmentSync(self._checked_source(), segmentation_node, segment_id)
         self.catch_up()
         watch(segmentation_node)
 
     @property
     def segmenter(self) -> Segmenter:
-        return self.work.segmenter
+        return self.sync.segmenter
 
     @property
-    def space(self) -> Workspace:
-        return self.work.space
+    def source(self) -> SourceVolume:
+        return self.sync.source
 
     @property
-    def inputs(self) -> dict[Handle, Edit]:
+    def inputs(self) -> dict[InputId, Input]:
         """Those that shape the result: a segment that another tool has changed replaces the ones before it."""
         inputs = self.segmenter.inputs
         living = since_start(list(inputs.values()))
@@ -69,24 +69,24 @@ class SegmentLogic:
 
     def add_stroke(
         self, points: ArrayLike, radius_mm: float = 2, foreground: bool = True, plane: Plane | None = None
-    ) -> Handle:
+    ) -> InputId:
         """Paint a polyline; one point is a dot. The brush is a ball, or a disc on `plane`."""
         with self._input():
             return self.segmenter.add_stroke(self._brushed(points, radius_mm, plane), foreground)
 
-    def add_contours(self, plane: Plane, curves: Sequence[ArrayLike]) -> Handle:
+    def add_contours(self, plane: Plane, curves: Sequence[ArrayLike]) -> InputId:
         """As `Segmenter.add_contours`."""
         with self._input():
-            local = [self.space.to_local(curve) for curve in curves]
-            return self.segmenter.add_contours(self.space.plane_to_local(plane), local)
+            local = [self.source.to_local(curve) for curve in curves]
+            return self.segmenter.add_contours(self.source.plane_to_local(plane), local)
 
-    def move_contour(self, handle: Handle, number: int, control_points: np.ndarray) -> Handle:
+    def move_contour(self, handle: InputId, number: int, control_points: np.ndarray) -> InputId:
         """Redraw one of an input's curves through other points, which are brought onto its plane."""
         with self._input():
             edit = self.segmenter.inputs[handle]
             assert isinstance(edit, Contours)
             curves = list(edit.curves)
-            curves[number] = through(edit.plane.project(self.space.to_local(control_points)))
+            curves[number] = through(edit.plane.project(self.source.to_local(control_points)))
             moved = self.segmenter.add_contours(edit.plane, curves)
             self.segmenter.remove(handle)
             return moved
@@ -94,7 +94,7 @@ class SegmentLogic:
     def erase(self, points: ArrayLike, radius_mm: float = 2, plane: Plane | None = None) -> int:
         """Withdraw each stroke and each curve that the brush touches. Returns how many inputs that affected."""
         with self._input():
-            scan, voxels = self.space.scan, self._brushed(points, radius_mm, plane)
+            scan, voxels = self.source.scan, self._brushed(points, radius_mm, plane)
             under, step_mm = Crop.of_voxels(voxels), scan.spacing_mm.min() / 2
             touched = 0
             for handle, edit in self.inputs.items():
@@ -102,7 +102,7 @@ class SegmentLogic:
                     self.segmenter.remove(handle)
                     touched += 1
                 elif isinstance(edit, Contours):
-                    if plane and not are_coplanar(edit.plane, self.space.plane_to_local(plane), scan):
+                    if plane and not are_coplanar(edit.plane, self.source.plane_to_local(plane), scan):
                         continue
                     kept = [c for c in edit.curves if not under.at(scan.nearest_voxels(resampled(c, step_mm))).any()]
                     if len(kept) < len(edit.curves) or plane and not edit.curves:
@@ -115,9 +115,9 @@ class SegmentLogic:
     def limit_to(self, points: ArrayLike | None) -> None:
         """Keep the result in the box of voxels around these points, in place of any earlier box. None lifts it."""
         with self._input():
-            scan, earlier = self.space.scan, self.limits
+            scan, earlier = self.source.scan, self.limits
             if points is not None:
-                voxels = scan.to_voxels(self.space.to_local(points))
+                voxels = scan.to_voxels(self.source.to_local(points))
                 box = Box(np.ceil(voxels.min(0)).astype(int), np.floor(voxels.max(0)).astype(int) + 1) & scan.box
                 if box.is_empty:
                     raise InputError("The box holds no voxel of the scan. Move it onto the scan.")
@@ -126,7 +126,7 @@ class SegmentLogic:
                 self.segmenter.remove(handle)
 
     @property
-    def limits(self) -> dict[Handle, Box]:
+    def limits(self) -> dict[InputId, Box]:
         return {handle: edit.mask.box for handle, edit in self.segmenter.inputs.items() if isinstance(edit, Limit)}
 
     def follow_image(self, follow: bool) -> None:
@@ -150,7 +150,7 @@ class SegmentLogic:
 
     def undo(self) -> None:
         with self._input():
-            if self.work.can_undo:
+            if self.sync.can_undo:
                 self.segmenter.undo()
 
     def redo(self) -> None:
@@ -160,24 +160,24 @@ class SegmentLogic:
     def cancel(self) -> None:
         """Drop the preview. `undo` brings it back."""
         with self._input():
-            self.work.revert()
+            self.sync.revert()
 
     def catch_up(self) -> None:
         """Take in changes to the scan, the transforms and the segment. Raises `InputError` if a node is gone."""
-        if (space := self._checked_space()) is not self.space or self.work.is_outdated:
-            model, self.work = self.segmenter.model, Work(space, self.segmentation_node, self.segment_id)
+        if (source := self._checked_source()) is not self.source or self.sync.is_outdated:
+            model, self.sync = self.segmenter.model, SegmentSync(source, self.segmentation_node, self.segment_id)
             self.segmenter.model = model
-        if self.work.follow_segment():
-            self.work.store()
+        if self.sync.follow_segment():
+            self.sync.store()
 
     def update(self) -> Result:
         """Compute the preview here and now. The fronts call this only once their worker has done the computing."""
         self.catch_up()
         while not self.segmenter.is_current:
             self.segmenter.update()
-            self.work.store()
+            self.sync.store()
             self.catch_up()
-        step = self.segmenter.history.steps[-1] if self.segmenter.can_undo else self.work
+        step = self.segmenter.history.steps[-1] if self.segmenter.can_undo else self.sync
         if not self._result or self._result[0] is not step:
             self._result = step, self.segmenter.update()
             if self.knots:
@@ -185,18 +185,18 @@ class SegmentLogic:
         return self._result[1]
 
     def suggest_plane(self, rule: str = "default") -> Plane:
-        return self.space.plane_to_world(self.update().next_plane(rule))
+        return self.source.plane_to_world(self.update().next_plane(rule))
 
     def apply(self, editor: Editor | None = None) -> Node:
         """Write what the preview adds and removes into the segment. Returns the segmentation node."""
-        mask, work, node = self.update().crop, self.work, self.segmentation_node
+        mask, sync, node = self.update().crop, self.sync, self.segmentation_node
         with nullcontext(editor) if editor else editor_for(self.volume_node, node) as writer:
             writer.save_state()
-            for change, add in ((work.agreed.without(mask), False), (mask.without(work.agreed), True)):
+            for change, add in ((sync.agreed.without(mask), False), (mask.without(sync.agreed), True)):
                 if not change.box.is_empty:
-                    writer.modify(node, self.segment_id, self.space.labelmap(change), add)
-        work.agreed, work.applied = mask, set(self.segmenter.inputs)
-        work.store()
+                    writer.modify(node, self.segment_id, self.source.labelmap(change), add)
+        sync.agreed, sync.applied = mask, set(self.segmenter.inputs)
+        sync.store()
         written = self.update()  # masking may have let only part of it through
         store_surface(node, self.segment_id, written.surface, written.crop)
         return node
@@ -206,7 +206,7 @@ class SegmentLogic:
         surface = self.update().surface
         if not self.knots or not self.knots.temporaries.are_intact:
             self.hide_knots()
-            self.knots = Handles(
+            self.knots = DraggablePoints(
                 self.segmentation_node, "vtkMRMLMarkupsFiducialNode", "knots", KNOT_COLOUR, self._moved
             )
             self.knots.show(surface.handles())
@@ -217,11 +217,13 @@ class SegmentLogic:
             self.knots.remove()
         self.knots = self.pull = None
 
-    def move_knot(self, index: int, position: ArrayLike, released: bool = True, knots: Handles | None = None) -> None:
+    def move_knot(
+        self, index: int, position: ArrayLike, released: bool = True, knots: DraggablePoints | None = None
+    ) -> None:
         """Pull the surface by a point of `show_knots`, or of other `knots`. Until `released` it is only previewed."""
         if not (knots := knots or self.knots) or not 0 <= index < len(knots.points):
             raise InputError(f"There is no knot {index}. Take an index from the list that show_knots returns.")
-        start, end = knots.points[index].copy(), self.space.to_local(position)[0]
+        start, end = knots.points[index].copy(), self.source.to_local(position)[0]
         self.pull = None if released else (start, end)
         if released:
             with self._input():
@@ -234,21 +236,21 @@ class SegmentLogic:
                 self.update()
 
     def _moved(self, index: int, point: np.ndarray, released: bool) -> None:
-        self.move_knot(index, self.space.to_world(point), released)
+        self.move_knot(index, self.source.to_world(point), released)
 
     def _brushed(self, points: ArrayLike, radius_mm: float, plane: Plane | None) -> np.ndarray:
-        local_plane = self.space.plane_to_local(plane) if plane else None
-        return brushed(self.space.scan, self.space.to_local(points), radius_mm, local_plane)
+        local_plane = self.source.plane_to_local(plane) if plane else None
+        return brushed(self.source.scan, self.source.to_local(points), radius_mm, local_plane)
 
-    def _checked_space(self) -> Workspace:
-        space = workspace_of(self.volume_node, self.segmentation_node)
+    def _checked_source(self) -> SourceVolume:
+        source = source_volume_of(self.volume_node, self.segmentation_node)
         if not self.segment_id or not self.segmentation_node.GetSegmentation().GetSegment(self.segment_id):
             raise InputError("No segment is selected. Add a segment, or select one.")
-        return space
+        return source
 
     @contextmanager
     def _input(self) -> Iterator[None]:
         self.catch_up()
         yield
         self.on_input()
-        self.work.store()
+        self.sync.store()

@@ -6,7 +6,7 @@ import base64
 import io
 from typing import Any
 
-from ..work.archive import write_archive
+from ..history.archive import write_archive
 from .mrml import Node, nodes_of
 
 ROLE, SEGMENT, SEGMENTATION = "NUIBSSegment.Role", "NUIBSSegment.SegmentID", "NUIBSSegment.Segmentation"

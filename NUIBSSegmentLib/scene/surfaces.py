@@ -12,9 +12,9 @@ from typing import Any
 import slicer
 
 from ..errors import InputError
+from ..history.archive import read_archive
 from ..image.crop import Crop
 from ..surface.surface import Surface
-from ..work.archive import read_archive
 from . import storage
 from .mrml import CLOSED_SURFACE, Node, nodes_of, segment_voxels
 

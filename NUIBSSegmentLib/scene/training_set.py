@@ -6,8 +6,8 @@ import hashlib
 from pathlib import Path
 
 from ..errors import InputError
+from ..history.saved_work import checksum
 from ..image.volume import Volume
-from ..work.saved import checksum
 from .logic import SegmentLogic
 
 
@@ -17,8 +17,8 @@ def add_case(logic: SegmentLogic, folder: Path) -> int:
     The same segment of the same scan replaces its earlier case.
     """
     logic.catch_up()
-    scan, mask = logic.space.scan, logic.work.agreed
-    if logic.work.has_changes or mask.box.is_empty:
+    scan, mask = logic.source.scan, logic.sync.agreed
+    if logic.sync.has_changes or mask.box.is_empty:
         raise InputError("Only a finished segment can join the training set. Apply or cancel the preview first.")
     segment = logic.segmentation_node.GetSegmentation().GetSegment(logic.segment_id)
     digest = hashlib.sha256(ascii((checksum(scan), scan.shape, segment.GetName())).encode()).hexdigest()

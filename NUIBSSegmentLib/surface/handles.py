@@ -54,7 +54,7 @@ def spread(positions: np.ndarray, count: int, closest: float) -> np.ndarray:
 
 
 def kept_on(surface: Surface, earlier: np.ndarray) -> np.ndarray:
-    """Handles for a changed surface. Earlier ones that are still on it keep their place and their index."""
+    """DraggablePoints for a changed surface. Earlier ones that are still on it keep their place and their index."""
     fresh = surface.handles()
     kept = np.abs(surface.evaluate(earlier)) < 2 * ON_TOLERANCE if len(earlier) else np.zeros(0, bool)
     if not len(fresh) or not kept.any():

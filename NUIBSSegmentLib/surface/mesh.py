@@ -2,17 +2,11 @@
 
 from __future__ import annotations
 
-import os
-
 import numpy as np
 from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 from vtkmodules.vtkCommonDataModel import vtkImageData, vtkPolyData
-from vtkmodules.vtkCommonTransforms import vtkTransform
 from vtkmodules.vtkFiltersCore import vtkFlyingEdges2D, vtkFlyingEdges3D, vtkPolyDataNormals, vtkStripper
-from vtkmodules.vtkFiltersGeneral import vtkTransformPolyDataFilter
-from vtkmodules.vtkIOGeometry import vtkSTLWriter
 
-from ..image.atomic import replacing
 from ..image.box import Box
 from ..image.plane import Plane
 from .knots import subdivided
@@ -106,23 +100,3 @@ def _walled_image(field: np.ndarray) -> vtkImageData:
 def triangles(mesh: vtkPolyData) -> np.ndarray:
     """A view of the (n, 3) vertex indices."""
     return vtk_to_numpy(mesh.GetPolys().GetConnectivityArray()).reshape(-1, 3)
-
-
-def write_stl(mesh: vtkPolyData, path: str | os.PathLike[str], to_ras: np.ndarray | None = None) -> None:
-    """A binary STL file in LPS, which the header says and which Slicer and most other programs assume."""
-    ras_to_lps = vtkTransform()
-    ras_to_lps.Scale(-1, -1, 1)
-    if to_ras is not None:
-        ras_to_lps.Concatenate(to_ras.ravel())
-    turned = vtkTransformPolyDataFilter()
-    turned.SetTransform(ras_to_lps)
-    turned.SetInputData(mesh)
-    writer = vtkSTLWriter()
-    writer.SetInputConnection(turned.GetOutputPort())
-    writer.SetFileTypeToBinary()
-    writer.SetHeader("NUIBSSegment SPACE=LPS")
-    with replacing(path) as scratch:
-        writer.SetFileName(str(scratch))
-        writer.Write()
-        if scratch.stat().st_size != 84 + 50 * mesh.GetNumberOfPolys():
-            raise OSError("the disk is full or failing")

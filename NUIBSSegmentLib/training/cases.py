@@ -15,9 +15,9 @@ import numpy as np
 from tqdm import tqdm
 
 from ..errors import InputError
+from ..files.labels import choose_label, read_labels
+from ..files.reading import read_scan
 from ..image.crop import Crop
-from ..image.labels import choose_label, read_labels
-from ..image.reading import read_scan
 from ..image.volume import Volume
 
 ENDING = re.compile(r"(\.seg)?\.(nii|nii\.gz|nrrd|nhdr|mha|mhd)$", re.IGNORECASE)

@@ -8,39 +8,39 @@ from typing import NamedTuple
 import numpy as np
 
 from ..cascade.cohort import Prior
-from ..cascade.inputs import Inputs
+from ..cascade.features import Features
 from ..cascade.marks import NO_MARKS, Marks
 from ..cascade.search import to_belief, to_field
 from ..cascade.window import Window, frame, frame_strokes
 from ..image.box import Box
 from ..image.morphology import dilate
 from ..image.separable import resample
-from .scenes import Scene
-from .shapes import smooth_noise
-from .user import User
+from .simulation.shapes import smooth_noise
+from .simulation.synthetic_scans import LabelledScan
+from .simulation.user import User
 
 
-class Lesson(NamedTuple):
-    inputs: Inputs
+class Sample(NamedTuple):
+    features: Features
     truth: np.ndarray
     """On the window's samples."""
 
 
-Episode = Generator[Lesson, np.ndarray, None]
-"""Yields lessons, and is sent the trunk's logits for each."""
+Episode = Generator[Sample, np.ndarray, None]
+"""Yields samples, and is sent the trunk's logits for each."""
 
 
-def episode(scene: Scene, rng: np.random.Generator, prior: Prior | None = None, unaided: bool = False) -> Episode:
+def episode(scan: LabelledScan, rng: np.random.Generator, prior: Prior | None = None, unaided: bool = False) -> Episode:
     """A site's model has a `prior`, with which it can begin `unaided` by strokes."""
-    image, truth, spacing_mm = scene
+    image, truth, spacing_mm = scan
     user = User(truth, spacing_mm, rng)
-    marks = NO_MARKS if unaided else user.open(_stands_out(scene))
+    marks = NO_MARKS if unaided else user.open(_stands_out(scan))
     known = np.zeros(truth.shape, np.float32)
 
     def ask(box: Box, latest: Marks) -> Episode:
         slack = rng.uniform(0, 0.08, 3) + (rng.uniform(0, 0.7) if rng.random() < 0.15 else 0)
         window = Window(box.grown(box.shape * slack) & Box.of_shape(truth.shape))
-        logits = yield Lesson(Inputs(image, window, marks, latest, known[window.slices], prior), truth[window.slices])
+        logits = yield Sample(Features(image, window, marks, latest, known[window.slices], prior), truth[window.slices])
         if rng.random() < 0.25:  # real scans cause errors that synthetic ones do not
             drift = rng.uniform(0.5, 3) * smooth_noise(rng, logits.shape, rng.uniform(3, 7)) + rng.uniform(-2.5, 2.5)
             logits = np.clip(logits, -8, 8) + drift
@@ -69,9 +69,9 @@ def episode(scene: Scene, rng: np.random.Generator, prior: Prior | None = None, 
         yield from ask(box, latest)
 
 
-def _stands_out(scene: Scene) -> bool:
+def _stands_out(scan: LabelledScan) -> bool:
     """Whether most of what surrounds the structure has intensities that are rare inside it."""
-    image, truth = scene.image[::2, ::2, ::2], scene.truth[::2, ::2, ::2]
+    image, truth = scan.image[::2, ::2, ::2], scan.truth[::2, ::2, ::2]
     if not truth.any():
         return False
     low, high = np.quantile(image[truth], [0.1, 0.9])

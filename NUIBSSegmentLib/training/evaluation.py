@@ -19,11 +19,11 @@ from ..cascade.stages import Stages
 from ..image.crop import Crop
 from ..image.intensities import cleaned
 from ..segmenter import Segmenter
-from . import pen
 from .cases import Case
 from .metrics import Scores, scores_of
-from .team import Team
-from .user import User
+from .process_group import ProcessGroup
+from .simulation import scribbles
+from .simulation.user import User
 
 PICTURE_PIXELS = 240
 EXTRA, MISSED, RIGHT = (255, 70, 60), (60, 130, 255), (70, 220, 90)
@@ -39,22 +39,24 @@ class Evaluation(NamedTuple):
 
 
 def evaluate(
-    cases: Sequence[Case], models: Sequence[Path | None], rounds: int, strokes: bool, team: Team
+    cases: Sequence[Case], models: Sequence[Path | None], rounds: int, strokes: bool, group: ProcessGroup
 ) -> Evaluation:
-    """Each case with its own model. The team shares the cases out, and every process gets the whole evaluation.
+    """Each case with its own model. The group shares the cases out, and every process gets the whole evaluation.
 
     :param strokes: whether the user opens with strokes even for a model that needs none.
     """
     stages = ["Naive Bayes", "CNN", "NU-IBS", *(f"Correction {n + 1}" for n in range(rounds))]
     scores = np.zeros((len(cases), len(stages), len(Scores._fields)))
     pictures = np.zeros((len(cases), PICTURE_PIXELS, PICTURE_PIXELS, 3), np.uint8)
-    for n in tqdm(range(team.rank, len(cases), team.size), "Evaluating", leave=False, disable=not team.leads or None):
-        masks = _masks(cases[n], models[n], strokes, str(team.device))
+    for n in tqdm(
+        range(group.rank, len(cases), group.size), "Evaluating", leave=False, disable=not group.leads or None
+    ):
+        masks = _masks(cases[n], models[n], strokes, str(group.device))
         for stage, mask in zip(range(len(stages)), masks, strict=False):
             scores[n, stage] = scores_of(mask, cases[n].truth, cases[n].scan)
             if stages[stage] == "NU-IBS":
                 pictures[n] = _picture(cases[n], mask)
-    return Evaluation([case.name for case in cases], stages, team.sum(scores), team.sum(pictures))
+    return Evaluation([case.name for case in cases], stages, group.sum(scores), group.sum(pictures))
 
 
 def _masks(case: Case, model: Path | None, strokes: bool, device: str) -> Iterator[Crop]:
@@ -62,7 +64,13 @@ def _masks(case: Case, model: Path | None, strokes: bool, device: str) -> Iterat
     name, scan, truth = case
     cascade, scale = load_cascade(model, scan, device, Stages()), Scale.of(scan)
     user = User(truth.over(scan.box), scan.spacing_mm, np.random.default_rng(zlib.crc32(ascii(name).encode())))
-    user.inside_pen, user.outside_pen, user.oblique, user.traces, user.sloppy = pen.spine, pen.loop, False, False, False
+    user.inside_pen, user.outside_pen, user.oblique, user.traces, user.sloppy = (
+        scribbles.spine,
+        scribbles.loop,
+        False,
+        False,
+        False,
+    )
     marks = user.open_on_three_slices() if strokes or not cascade.cohort else NO_MARKS
     if cascade.cohort:
         yield candidates(scan, cascade.cohort.foreground, cascade.cohort.background, scale)

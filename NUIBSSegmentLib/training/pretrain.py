@@ -1,4 +1,4 @@
-"""Trains the bundled weights on synthetic scenes. Run it again to resume from its checkpoint.
+"""Trains the bundled weights on synthetic scans. Run it again to resume from its checkpoint.
 
 torchrun --nproc-per-node 2 -m NUIBSSegmentLib.training.pretrain FOLDER
 """
@@ -13,8 +13,8 @@ import numpy as np
 from ..cascade.model_file import write_model
 from ..cascade.network import Network
 from ..cascade.weights import arrays_of, load_network
-from .classroom import Classroom, synthetic_episodes
-from .team import Team
+from .dense_task import DenseTask, synthetic_episodes
+from .process_group import ProcessGroup
 from .trainer import Trainer
 
 STEPS = 23_800
@@ -27,11 +27,11 @@ def pretrain(folder: Path, steps: int = STEPS, start: Path | None = None) -> Non
     A new run begins from the weights in `start`, or from random ones.
     """
 
-    def course(rng: np.random.Generator) -> Classroom:
-        return Classroom(load_network(start) if start else Network(), synthetic_episodes(rng), LEARNING_RATE, rng)
+    def task(rng: np.random.Generator) -> DenseTask:
+        return DenseTask(load_network(start) if start else Network(), synthetic_episodes(rng), LEARNING_RATE, rng)
 
     folder.mkdir(parents=True, exist_ok=True)
-    trainer = Trainer(course, folder / "checkpoint.npz", Team(), averaging=0.995)
+    trainer = Trainer(task, folder / "checkpoint.npz", ProcessGroup(), averaging=0.995)
     trainer.run(lambda: trainer.step / steps, lambda: write_model(folder / "weights.npz", arrays_of(trainer.network)))
 
 

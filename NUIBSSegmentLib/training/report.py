@@ -12,7 +12,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image
 
-from ..image.atomic import replacing
+from ..files.atomic import replacing
 from .evaluation import Evaluation
 from .metrics import Scores
 

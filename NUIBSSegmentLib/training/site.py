@@ -11,16 +11,16 @@ import numpy as np
 
 from ..cascade.cohort import Cohort
 from ..cascade.model_file import BUNDLED, write_model
-from ..cascade.patch import REPLAYED_SAMPLES
-from ..cascade.patch_network import FURTHER_BLOCKS
+from ..cascade.paper.patch import REPLAYED_SAMPLES
+from ..cascade.paper.patch_network import FURTHER_BLOCKS
 from ..cascade.weights import arrays_of, load_network
 from ..errors import InputError
 from .cases import Case
-from .classroom import Classroom
-from .patch_course import PatchCourse
-from .site_scenes import SiteEpisodes
-from .team import Team
-from .trainer import Course, Trainer
+from .dense_task import DenseTask
+from .patch_task import PatchTask
+from .process_group import ProcessGroup
+from .site_episodes import SiteEpisodes
+from .trainer import Task, Trainer
 
 LEARNING_RATE = 1.5e-3
 
@@ -54,27 +54,27 @@ def checkpoint_for(cases: Sequence[Case], plan: Plan, beside: Path) -> Path:
 
 
 def train(
-    cases: Sequence[Case], plan: Plan, checkpoint: Path, model: Path | None, team: Team, spent_s: float = 0
+    cases: Sequence[Case], plan: Plan, checkpoint: Path, model: Path | None, group: ProcessGroup, spent_s: float = 0
 ) -> None:
-    """Every process of the team calls this, and ends with the same weights. Those that name a `model` write them.
+    """Every process of the group calls this, and ends with the same weights. Those that name a `model` write them.
 
     :param spent_s: how much of the budget goes to other things.
     """
     cohort = Cohort.of([case[1:] for case in cases])
 
-    def course(rng: np.random.Generator) -> Course:
+    def task(rng: np.random.Generator) -> Task:
         if plan.network == "patch":
-            return PatchCourse(cases, cohort, FURTHER_BLOCKS * plan.further_blocks, rng)
-        return Classroom(load_network(BUNDLED), iter(SiteEpisodes(cases, cohort, rng)), LEARNING_RATE, rng)
+            return PatchTask(cases, cohort, FURTHER_BLOCKS * plan.further_blocks, rng)
+        return DenseTask(load_network(BUNDLED), iter(SiteEpisodes(cases, cohort, rng)), LEARNING_RATE, rng)
 
-    trainer = Trainer(course, checkpoint, team, averaging=0.9)
-    if trainer.step and team.leads:
+    trainer = Trainer(task, checkpoint, group, averaging=0.9)
+    if trainer.step and group.leads:
         print(f"Resuming after {trainer.seconds / 60:.1f} minutes, at step {trainer.step}.", flush=True)
     budget_s = max(60 * plan.minutes - spent_s, 30 * plan.minutes)
     trainer.run(lambda: trainer.step / plan.steps if plan.steps else trainer.seconds / budget_s)
     arrays = arrays_of(trainer.network)
-    if isinstance(trainer.course, PatchCourse):
-        patches, labels = trainer.course.samples(REPLAYED_SAMPLES, np.random.default_rng(0))
+    if isinstance(trainer.task, PatchTask):
+        patches, labels = trainer.task.samples(REPLAYED_SAMPLES, np.random.default_rng(0))
         order = np.random.default_rng(0).permutation(REPLAYED_SAMPLES)
         arrays |= {"replay/patches": patches[order].astype(np.float16), "replay/labels": labels[order]}
     if model:

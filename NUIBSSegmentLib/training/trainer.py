@@ -13,21 +13,21 @@ from torch import Tensor, nn
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from tqdm import tqdm
 
-from ..image.atomic import replacing
-from .team import Team
+from ..files.atomic import replacing
+from .process_group import ProcessGroup
 
 CHECKPOINT_SECONDS, CHECKPOINT_SHARE = 30, 0.1
 
 
-class Course(Protocol):
-    """What is taught. `pupil` holds the network and its loss, which is what DistributedDataParallel wraps."""
+class Task(Protocol):
+    """What is taught. `loss_module` holds the network and its loss, which is what DistributedDataParallel wraps."""
 
     network: Any
-    pupil: nn.Module
+    loss_module: nn.Module
 
     def optimisers(self) -> list[torch.optim.Optimizer]: ...
 
-    def loss(self, pupil: nn.Module) -> Tensor: ...
+    def loss(self, loss_module: nn.Module) -> Tensor: ...
 
     def learning_rate(self, step: int, share_done: float) -> float: ...
 
@@ -35,20 +35,20 @@ class Course(Protocol):
 class Trainer:
     """The checkpoint holds the weights, their running average, the optimisers' moments and how far the run has come.
 
-    :param course_for: makes the course from a generator, which differs for each process and each resumption.
+    :param task_for: makes the task from a generator, which differs for each process and each resumption.
     """
 
     def __init__(
-        self, course_for: Callable[[np.random.Generator], Course], checkpoint: Path, team: Team, averaging: float
+        self, task_for: Callable[[np.random.Generator], Task], checkpoint: Path, group: ProcessGroup, averaging: float
     ) -> None:
-        self._checkpoint, self._team = checkpoint, team
+        self._checkpoint, self._group = checkpoint, group
         saved = self._read() if checkpoint.exists() else {}
         self.step, self.seconds = int(saved.get("step", 0)), float(saved.get("seconds", 0))
         torch.manual_seed(0)
-        self.course = course_for(np.random.default_rng([team.rank, self.step]))
-        network = self.course.network.to(team.device).requires_grad_(True).train()
+        self.task = task_for(np.random.default_rng([group.rank, self.step]))
+        network = self.task.network.to(group.device).requires_grad_(True).train()
         self._average = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(averaging), use_buffers=True)
-        self._optimisers = self.course.optimisers()
+        self._optimisers = self.task.optimisers()
         if saved:
             network.load_state_dict(saved["network"])
             self._average.load_state_dict(saved["average"])
@@ -63,36 +63,36 @@ class Trainer:
 
     def run(self, share_done: Callable[[], float], on_checkpoint: Callable[[], None] = lambda: None) -> None:
         """Train until `share_done` reaches 1 in the leading process."""
-        course, team = self.course, self._team
-        pupil, started = team.shared(course.pupil), time.monotonic() - self.seconds
+        task, group = self.task, self._group
+        loss_module, started = group.shared(task.loss_module), time.monotonic() - self.seconds
         share = self._agreed(share_done())
         saved_at, losses = (self.seconds, share), []
         form = "Training {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
-        with tqdm(total=1, initial=share, bar_format=form, disable=not team.leads, mininterval=2) as bar:
+        with tqdm(total=1, initial=share, bar_format=form, disable=not group.leads, mininterval=2) as bar:
             while share < 1:
-                (loss := course.loss(pupil)).backward()
-                nn.utils.clip_grad_norm_(pupil.parameters(), 2.0)
+                (loss := task.loss(loss_module)).backward()
+                nn.utils.clip_grad_norm_(loss_module.parameters(), 2.0)
                 for optimiser in self._optimisers:
-                    optimiser.param_groups[0]["lr"] = course.learning_rate(self.step, share)
+                    optimiser.param_groups[0]["lr"] = task.learning_rate(self.step, share)
                     optimiser.step()
                     optimiser.zero_grad()
-                self._average.update_parameters(course.network)
+                self._average.update_parameters(task.network)
                 self.step, self.seconds = self.step + 1, time.monotonic() - started
                 share = self._agreed(share_done())
                 losses.append(loss.item())
                 bar.update(share - bar.n)
                 due = self.seconds > saved_at[0] + CHECKPOINT_SECONDS or share > saved_at[1] + CHECKPOINT_SHARE
-                if team.leads_machine and (due or share == 1):
+                if group.leads_machine and (due or share == 1):
                     self._save()
                     on_checkpoint()
                     bar.set_postfix(step=self.step, loss=np.mean(losses))
                     saved_at, losses = (self.seconds, share), []
 
     def _agreed(self, share: float) -> float:
-        return min(1.0, float(self._team.sum(np.array(share * self._team.leads, float))))
+        return min(1.0, float(self._group.sum(np.array(share * self._group.leads, float))))
 
     def _save(self) -> None:
-        tensors = {f"network/{name}": value for name, value in self.course.network.state_dict().items()}
+        tensors = {f"network/{name}": value for name, value in self.task.network.state_dict().items()}
         tensors |= {f"average/{name}": value for name, value in self._average.state_dict().items()}
         for number, optimiser in enumerate(self._optimisers):
             for index, moments in optimiser.state_dict()["state"].items():

@@ -1,4 +1,4 @@
-"""The browser front: a workbench and a document, joined to trame's views and state."""
+"""The browser front: a controller and a document, joined to trame's views and state."""
 
 from __future__ import annotations
 
@@ -19,10 +19,10 @@ from trame_slicer.views import Layout, LayoutDirection, ViewLayoutDefinition
 from vtkmodules.vtkCommonCore import vtkCommand, vtkObject
 
 from ..errors import InputError
-from ..scene.controls import POLL_SECONDS
-from ..scene.pen import View
-from ..scene.workbench import Workbench
-from ..scene.worker import Worker
+from ..ui.controller import Controller
+from ..ui.ink import View
+from ..ui.panel import POLL_SECONDS
+from ..worker.process import Worker
 from .access import HOST, Gate
 from .document import Document
 from .page import build_page
@@ -38,15 +38,15 @@ class App:
     def __init__(self, server: Any, image: Path | None) -> None:
         self.server, self.slicer = server, SlicerApp()
         self.document = Document(self.slicer)
-        self.workbench = Workbench(self.document.editor_node, self.document.editor, Worker())
+        self.controller = Controller(self.document.editor_node, self.document.editor, Worker())
         self._uploads: tempfile.TemporaryDirectory[str] | None = None
         self._framed = False
         server.enable_module(upload_script)
         server.state.update({"trame__title": "NUIBSSegment", "trame__favicon": "data:,"})
         layout_manager = self._add_views()
         actions: dict[str, Callable[..., Any]] = {
-            "press": self.workbench.press,
-            "change": self.workbench.set,
+            "press": self.controller.press,
+            "change": self.controller.set,
             "select": self.document.editor_node.SetSelectedSegmentID,
             "rename": self.document.rename_segment,
             "edit_segments": lambda action: getattr(self.document, action)(),
@@ -71,12 +71,12 @@ class App:
 
     def close(self) -> None:
         self._recovery.close()
-        self.workbench.close()
+        self.controller.close()
 
     async def run(self) -> None:
         while True:
-            self.workbench.poll()
-            with self.workbench.reporting(afresh=False):
+            self.controller.poll()
+            with self.controller.reporting(afresh=False):
                 self._recovery.keep()
             self._frame_first_result()
             with self.server.state as state:
@@ -104,13 +104,13 @@ class App:
     def _observe(self, view: Any, event: str) -> None:
         def handle(interactor: Any, _: str) -> None:
             target = View(view.get_view_node(), view.renderer(), view.schedule_render)
-            used = self.workbench.handle(vtkCommand.GetEventIdFromString(event), target, interactor)
+            used = self.controller.handle(vtkCommand.GetEventIdFromString(event), target, interactor)
             interactor.GetCommand(tag).SetAbortFlag(used)
 
         tag = view.interactor().AddObserver(event, handle, 1.0)
 
     def _act(self, action: Callable[..., Any], *arguments: Any) -> Any:
-        with self.workbench.reporting():
+        with self.controller.reporting():
             return action(*arguments)
 
     def _receive(self, files: list[dict[str, Any]]) -> None:
@@ -137,14 +137,14 @@ class App:
         (display.SetWindow if part == "Window" else display.SetLevel)(value)
 
     def _frame_first_result(self) -> None:
-        if not self._framed and (shown := self.workbench.shown) and shown.result and shown.result.volume_ml:
+        if not self._framed and (shown := self.controller.shown) and shown.result and shown.result.volume_ml:
             self._framed = True
             for view in self.slicer.view_manager.get_threed_views():
                 view.renderer().ResetCamera(shown.preview.model.GetPolyData().GetBounds())
                 view.schedule_render()
 
     def _state(self) -> dict[str, Any]:
-        document, panel = self.document, self.workbench.panel()
+        document, panel = self.document, self.controller.panel()
         display = document.volume_node.GetDisplayNode()
         return panel._asdict() | {
             "enabled": sorted(panel.enabled),

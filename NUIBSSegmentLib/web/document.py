@@ -14,15 +14,15 @@ import slicer
 from trame_slicer.core import SlicerApp
 
 from ..errors import InputError
-from ..image.npz import DAMAGE, check_unpacked_size
+from ..files.meshes import write_stl
+from ..files.npz import DAMAGE, check_unpacked_size
+from ..files.reading import read_scan
 from ..image.phantom import make_phantom
-from ..image.reading import read_scan
 from ..image.volume import Volume
 from ..scene import storage
 from ..scene.editor import LogicEditor
 from ..scene.mrml import CLOSED_SURFACE, LABELMAP, Node, add_volume, nodes_of, to_world, voxels_of
 from ..scene.surfaces import restore_surfaces
-from ..surface.mesh import write_stl
 
 FILE_NAMES = {"scene": "scene.mrb", "segmentation": "segmentation.seg.nrrd", "mesh": "segment.stl"}
 MOST_SCENE_BYTES = 2**35

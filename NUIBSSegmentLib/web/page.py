@@ -8,7 +8,7 @@ from trame.ui.vuetify3 import VAppLayout
 from trame.widgets import client, html
 from trame.widgets import vuetify3 as v
 
-from ..scene.controls import ROWS, Button, Choice, Control, PathField, Slider, Toggle
+from ..ui.panel import ROWS, Button, Choice, Control, PathField, Slider, Toggle
 from .document import FILE_NAMES
 
 STYLE = """

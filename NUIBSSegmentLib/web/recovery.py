@@ -16,10 +16,10 @@ from filelock import FileLock, Timeout
 from platformdirs import user_state_path
 
 from ..errors import InputError
-from ..image.atomic import replacing
-from ..image.npz import DAMAGE
+from ..files.atomic import replacing
+from ..files.npz import DAMAGE
+from ..history.archive import read_archive, write_archive
 from ..image.volume import Volume
-from ..work.archive import read_archive, write_archive
 from .document import Document
 
 SCAN, SCENE, CHANGES = "scan.npz", "scene.mrb", "changes.npz"

@@ -12,8 +12,8 @@ import robot
 from desktop.launch import HERE, run_script
 
 from NUIBSSegmentLib import Segmenter
-from NUIBSSegmentLib.scene.controls import POLL_SECONDS
-from NUIBSSegmentLib.scene.worker import Task, Worker
+from NUIBSSegmentLib.ui.panel import POLL_SECONDS
+from NUIBSSegmentLib.worker.process import Task, Worker
 
 
 def in_a_worker(scan, rounds):

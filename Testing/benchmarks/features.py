@@ -96,7 +96,7 @@ def through_the_command_line(sitting):
 
 def through_the_scene(sitting):
     import slicer
-    from stage import Stage, positions
+    from support.stage import Stage, positions
     from trame_slicer.core import SlicerApp
     from vtkmodules.vtkCommonCore import vtkObject
 

@@ -8,74 +8,74 @@ from trame_slicer.core import SlicerApp
 from vtkmodules.vtkCommonCore import vtkCommand, vtkObject
 
 from NUIBSSegmentLib import Segmenter
-from NUIBSSegmentLib.scene.controls import POLL_SECONDS
-from NUIBSSegmentLib.scene.workbench import Workbench
-from NUIBSSegmentLib.scene.worker import Worker
+from NUIBSSegmentLib.ui.controller import Controller
+from NUIBSSegmentLib.ui.panel import POLL_SECONDS
+from NUIBSSegmentLib.worker.process import Worker
 
 CASES = "sarcoma_mr/STS_003", "glioma_flair/pat0004_1", "aorta_cta/chest"
 
 
-def wait(workbench, condition):
-    while workbench.poll() or not condition():
+def wait(controller, condition):
+    while controller.poll() or not condition():
         time.sleep(POLL_SECONDS)
 
 
 def open_workbench(scene, case):
-    from stage import Stage
+    from support.stage import Stage
 
     scene.Clear(0)
     stage = Stage(scene, case.scan)
-    workbench = Workbench(stage.editor_node, stage.editor, Worker())
-    wait(workbench, lambda: workbench.background.worker.device)
-    return stage, workbench
+    controller = Controller(stage.editor_node, stage.editor, Worker())
+    wait(controller, lambda: controller.background.worker.device)
+    return stage, controller
 
 
 def dragging(scene, case):
     """Seconds for the mesh to follow a knot that is 6 mm out, and for Slicer to rebuild the segment's mesh."""
-    from stage import positions
+    from support.stage import positions
 
-    stage, workbench = open_workbench(scene, case)
+    stage, controller = open_workbench(scene, case)
     stage.paint_with_another_effect(case.truth)
     node = stage.segmentation
     rebuild = seconds(lambda: (node.RemoveClosedSurfaceRepresentation(), node.CreateClosedSurfaceRepresentation()), 7)
-    workbench.set("tool", "knots")
-    wait(workbench, lambda: workbench.shown.result)
-    logic, steps = workbench.shown.logic, []
+    controller.set("tool", "knots")
+    wait(controller, lambda: controller.shown.result)
+    logic, steps = controller.shown.logic, []
     knots = positions(logic.show_knots())
     logic.knots.held = True
     for index, knot in enumerate(knots[:20]):
         outwards = (knot - knots.mean(0)) / np.linalg.norm(knot - knots.mean(0))
         logic.move_knot(index, knot + 6 * outwards, released=False)
-        steps.append(seconds(workbench.poll))
-    workbench.close()
+        steps.append(seconds(controller.poll))
+    controller.close()
     return np.median(steps), rebuild
 
 
 def painting(scene, case):
     """Seconds from release to preview, and the engine's for the same strokes: the first, then the corrections."""
-    from stage import Hand, slice_view
     from support import correction
+    from support.stage import Hand, slice_view
 
-    stage, workbench = open_workbench(scene, case)
+    stage, controller = open_workbench(scene, case)
     view, engine, rows = slice_view(scene, "Axial"), Segmenter(case.scan), []
-    hand = Hand(view.node, lambda event, interactor: workbench.handle(event, view, interactor))
+    hand = Hand(view.node, lambda event, interactor: controller.handle(event, view, interactor))
     engine.warm_up()
     for seed in range(9):
         voxels, foreground = correction(case, engine.update().mask, seed)
         points = case.scan.to_ras(voxels[voxels[:, 0] == np.bincount(voxels[:, 0]).argmax()][:10])
         view.node.JumpSliceByCentering(*points[0])
-        workbench.set("tool", "inside" if foreground else "outside")
+        controller.set("tool", "inside" if foreground else "outside")
         hand.send(vtkCommand.LeftButtonPressEvent, points[0])
         start = time.perf_counter()
         hand.send(vtkCommand.LeftButtonReleaseEvent, points[-1])
-        wait(workbench, lambda: workbench.shown.result)
+        wait(controller, lambda: controller.shown.result)
         total = time.perf_counter() - start
-        workbench.poll()
-        logic = workbench.shown.logic
-        painted = logic.space.scan.to_ras(list(logic.inputs.values())[-1].voxels)
+        controller.poll()
+        logic = controller.shown.logic
+        painted = logic.source.scan.to_ras(list(logic.inputs.values())[-1].voxels)
         engine.add_stroke(case.scan.nearest_voxels(painted), foreground)
         rows.append((total, seconds(lambda: engine.update().crop)))
-    workbench.close()
+    controller.close()
     return *rows[0], *np.median(rows[1:], 0)
 
 

@@ -22,7 +22,7 @@ from NUIBSSegmentLib.surface.fit import MARGIN_VOXELS, fit_field, padded, signed
 from NUIBSSegmentLib.training.cases import read_cases
 from NUIBSSegmentLib.training.evaluation import evaluate
 from NUIBSSegmentLib.training.metrics import Scores, scores_of
-from NUIBSSegmentLib.training.team import Team
+from NUIBSSegmentLib.training.process_group import ProcessGroup
 
 CONTROL_POINTS, ROUNDS, DEFORMATION_STEPS = 30, 5, 20
 AORTA_SHAPE = 200, 256, 256
@@ -58,7 +58,7 @@ def table_4():
 def tables_5_and_8(folder):
     with read_cases(DATA / "cases/glioma_flair", []) as (cases, _):
         models = glioma_models(cases, folder)
-        scored = evaluate(cases, [models[case.name] for case in cases], ROUNDS, False, Team())
+        scored = evaluate(cases, [models[case.name] for case in cases], ROUNDS, False, ProcessGroup())
     folds = np.array([models[name].name for name in scored.names])
     groups = [*(scored.scores[folds == fold] for fold in np.unique(folds)), scored.scores]
     print("Table 5: stage, then true and false positives in per cent for each fold and on average")

@@ -13,7 +13,7 @@ from common import DATA, seconds
 
 from NUIBSSegmentLib import Segmenter, Volume
 from NUIBSSegmentLib.cascade.cascades import load_cascade
-from NUIBSSegmentLib.cascade.inputs import Inputs
+from NUIBSSegmentLib.cascade.features import Features
 from NUIBSSegmentLib.cascade.marks import NO_MARKS
 from NUIBSSegmentLib.cascade.stages import Stages
 from NUIBSSegmentLib.cascade.window import Window
@@ -21,7 +21,7 @@ from NUIBSSegmentLib.cli.site_commands import HELD_BACK_PARTS
 from NUIBSSegmentLib.training import site
 from NUIBSSegmentLib.training.cases import read_cases
 from NUIBSSegmentLib.training.metrics import scores_of
-from NUIBSSegmentLib.training.team import Team
+from NUIBSSegmentLib.training.process_group import ProcessGroup
 
 FOLD_MINUTES, HIPPOCAMPUS_MINUTES = 4, 6
 
@@ -30,7 +30,7 @@ def trained(cases, plan, parts, part, path):
     """The model for each case that is held back."""
     training, held = site.split(cases, parts, part)
     if not path.exists():
-        site.train(training, plan, checkpoint := site.checkpoint_for(training, plan, path), path, Team())
+        site.train(training, plan, checkpoint := site.checkpoint_for(training, plan, path), path, ProcessGroup())
         checkpoint.unlink()
     return {case.name: path for case in held}
 
@@ -69,7 +69,7 @@ def voxels_a_second(scan, dense_model, patch_model):
     patch.rehearse()
 
     def classify():
-        dense.classify(Inputs(scan.array, window, NO_MARKS, NO_MARKS, np.zeros(window.shape), dense.prior), True)
+        dense.classify(Features(scan.array, window, NO_MARKS, NO_MARKS, np.zeros(window.shape), dense.prior), True)
 
     sample = voxels[:: len(voxels) // 10_000]
     by_patches = len(sample) / seconds(lambda: patch.logits(patch.network, scan, sample, lambda stage: None))

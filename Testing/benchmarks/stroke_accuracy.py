@@ -9,7 +9,7 @@ from common import DATA, ROOT
 # isort: split
 import methods
 import strokes
-from support import count_strays
+from support.measures import count_strays
 
 LABELS = {"nuibs": "NUIBSSegment", "grow": "Grow from seeds", "tuned": "Grow from seeds, tuned"}
 updates, obeyed, strays = [], [], []

@@ -11,7 +11,7 @@ import cases
 import robot
 from methods import METHODS
 
-from NUIBSSegmentLib.training.user import Section
+from NUIBSSegmentLib.training.simulation.user import Section
 
 STACK_SLICES, STACK_MM = 10, 10
 

@@ -36,8 +36,8 @@ class Clinician:
         self.editor = slicer.util.getModuleWidget("SegmentEditor").editor
         self.effect = self.editor.activeEffect().self()
         self.widgets, self.ui = self.effect.form.widgets, self.effect.form.ui
-        wait_until(lambda: self.effect.workbench.shown)
-        self.scan = self.logic.space.stored
+        wait_until(lambda: self.effect.controller.shown)
+        self.scan = self.logic.source.stored
         depth = ndimage.distance_transform_edt(self.truth, self.scan.spacing_mm)
         self.centre = self.scan.to_ras(np.unravel_index(depth.argmax(), depth.shape))
         for name in VIEWS:
@@ -46,15 +46,15 @@ class Clinician:
 
     @property
     def logic(self):
-        return self.effect.workbench.shown.logic
+        return self.effect.controller.shown.logic
 
     def press(self, name):
         click(self.widgets[name])
 
     def preview(self):
-        wait_until(lambda: self.effect.workbench.shown and self.logic.segment_id == self.editor.currentSegmentID())
+        wait_until(lambda: self.effect.controller.shown and self.logic.segment_id == self.editor.currentSegmentID())
         wait_until(lambda: self.logic.segmenter.is_current and not self.widgets["stop"].visible)
-        return self.logic.update().crop.moved(self.logic.space.scan, self.scan).over(self.scan.box)
+        return self.logic.update().crop.moved(self.logic.source.scan, self.scan).over(self.scan.box)
 
     def segment(self):
         node, segment_id = self.editor.segmentationNode(), self.editor.currentSegmentID()
@@ -102,5 +102,5 @@ class Clinician:
         path = start + np.outer([0, 2, 4, 6], [-1, 0, 0])
         drag(in_slice(view, path) if view else in_3d(path))
         self.preview()
-        mesh = slicer.util.arrayFromModelPoints(self.effect.workbench.shown.preview.model)
+        mesh = slicer.util.arrayFromModelPoints(self.effect.controller.shown.preview.model)
         return np.linalg.norm(mesh - path[-1], axis=1).min()

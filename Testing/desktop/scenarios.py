@@ -112,7 +112,7 @@ def work_on_while_it_computes(case, folder):
     """The worker is frozen, so that the computation lasts."""
     user = Clinician(case)
     wait_until(lambda: "computes on" in user.ui.summary.text)
-    worker = user.effect.workbench.background.worker
+    worker = user.effect.controller.background.worker
     os.kill(interpreter := child_of(worker.process.pid), signal.SIGSTOP)
     drag(in_slice("Red", user.outline("Red", 0.6, count=2)))
     offset = slice_widget("Red").mrmlSliceNode().GetSliceOffset()
@@ -137,7 +137,7 @@ def use_the_other_controls(case, folder):
     assert slicer.mrmlScene.GetNodeByID(layers.GetForegroundVolumeID()).GetName() == "NUIBS probability"
     user.press("limited")
     user.preview()
-    box = user.effect.workbench.shown.markups.limit.node
+    box = user.effect.controller.shown.markups.limit.node
     face = np.array(box.GetCenter()) + [box.GetSize()[2] / 2, 0, 0]
     slice_widget("Red").mrmlSliceNode().JumpSliceByCentering(*face)
     drag(in_slice("Red", np.linspace(face, box.GetCenter(), 4)))

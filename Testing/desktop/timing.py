@@ -13,7 +13,7 @@ from play import main
 def time_strokes(case, folder):
     """Plays the rounds in `strokes.npz` twice: as a user sees them, and with the views not drawing."""
     user, rounds = Clinician(case), np.load(folder / "strokes.npz").values()
-    wait_until(lambda: user.effect.workbench.background.worker.device)
+    wait_until(lambda: user.effect.controller.background.worker.device)
     drawing = [_time_round(user.logic, strokes) for strokes in rounds]
     click(button(user.editor, "AddSegmentButton"))
     user.preview()
@@ -25,7 +25,7 @@ def _time_round(logic, strokes):
     """The seconds until the answer is there, and the longest time for which events had to wait meanwhile."""
     spin(0.5)
     for side in np.unique(strokes[:, 3]):
-        logic.segmenter.add_stroke(logic.space.scan.nearest_voxels(strokes[strokes[:, 3] == side, :3]), bool(side))
+        logic.segmenter.add_stroke(logic.source.scan.nearest_voxels(strokes[strokes[:, 3] == side, :3]), bool(side))
     timer, ticks, finish = qt.QTimer(), [time.perf_counter()], logic.segmenter.finish
     timer.connect("timeout()", lambda: ticks.append(time.perf_counter()))
     logic.segmenter.finish = lambda *answer: (ticks.append(time.perf_counter()), timer.stop(), finish(*answer))

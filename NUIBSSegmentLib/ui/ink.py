@@ -1,0 +1,74 @@
+"""A line that the user is drawing on a slice view, and its ink."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from vtkmodules.vtkCommonDataModel import vtkPolyData
+from vtkmodules.vtkFiltersCore import vtkGlyph3D
+from vtkmodules.vtkFiltersSources import vtkRegularPolygonSource
+from vtkmodules.vtkRenderingCore import vtkActor2D, vtkPolyDataMapper2D, vtkRenderer
+
+from ..image.volume import transform
+from ..scene.brush import along
+from ..scene.mrml import Node, from_matrix, to_points
+from .slices import plane_of
+
+
+class View(NamedTuple):
+    """What a front knows of a slice view."""
+
+    node: Node
+    renderer: vtkRenderer
+    redraw: Callable[[], None]
+
+    @property
+    def pixel_mm(self) -> float:
+        return float(np.linalg.norm(from_matrix(self.node.GetXYToRAS())[:3, 0]))
+
+    def to_ras(self, pixel: tuple[int, int]) -> np.ndarray:
+        return transform(from_matrix(self.node.GetXYToRAS()), [*pixel, 0])
+
+
+class Line:
+    """World points on the plane that the view showed when the line began."""
+
+    def __init__(self, view: View, tool: str) -> None:
+        self.view, self.tool, self.plane = view, tool, plane_of(view.node)
+        self.points: list[np.ndarray] = []
+
+
+class Ink:
+    """Translucent discs along a line, in one view at a time."""
+
+    def __init__(self) -> None:
+        self._view: View | None = None
+        self._centres, self._disc, self._actor = vtkPolyData(), vtkRegularPolygonSource(), vtkActor2D()
+        self._disc.SetNumberOfSides(32)
+        self._disc.GeneratePolylineOff()
+        discs, mapper = vtkGlyph3D(), vtkPolyDataMapper2D()
+        discs.SetInputData(self._centres)
+        discs.SetSourceConnection(self._disc.GetOutputPort())
+        mapper.SetInputConnection(discs.GetOutputPort())
+        self._actor.SetMapper(mapper)
+        self._actor.GetProperty().SetOpacity(0.35)
+
+    def draw(self, view: View, points: list[np.ndarray], radius_mm: float, colour: tuple[float, ...]) -> None:
+        if not self._view or self._view.node is not view.node:
+            self.wipe()
+            view.renderer.AddViewProp(self._actor)
+            self._view = view
+        pixels = transform(np.linalg.inv(from_matrix(view.node.GetXYToRAS())), points) * [1, 1, 0]
+        radius_pixels = max(1.5, radius_mm / view.pixel_mm)
+        self._disc.SetRadius(radius_pixels)
+        self._centres.SetPoints(to_points(along(pixels, radius_pixels / 2)[len(points) == 1 :]))
+        self._actor.GetProperty().SetColor(colour)
+        view.redraw()
+
+    def wipe(self) -> None:
+        if self._view:
+            self._view.renderer.RemoveViewProp(self._actor)
+            self._view.redraw()
+        self._view = None

@@ -1,0 +1,120 @@
+"""The panel, described once for both fronts. Each control's name is a setting or an action of the controller."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+POLL_SECONDS = 0.015
+BRUSHES = "inside", "outside", "erase"
+KEYS = {"a": "accept_outline", "n": "next_plane", "u": "undo", "U": "redo"}
+
+
+@dataclass
+class Settings:
+    tool: str = "inside"
+    brush_mm: float = 3
+    drag_radius_mm: float = 10
+    follow_image: bool = True
+    limited: bool = False
+    overlay: str = "none"
+    site: bool = False
+    model: str = ""
+    training_set: str = ""
+
+
+class Panel(NamedTuple):
+    """All that a front shows. Its texts are plain, never markup."""
+
+    values: dict[str, Any]
+    enabled: set[str]
+    visible: set[str]
+    message: str
+    summary: str
+    busy: bool
+
+
+@dataclass(frozen=True)
+class Control:
+    name: str
+    label: str
+    tip: str
+    tools: tuple[str, ...] = field(default=(), kw_only=True)
+    """It shows only with these tools, if any are named. "site" stands for the toggle of that name."""
+
+
+class Button(Control):
+    pass
+
+
+class Toggle(Control):
+    pass
+
+
+@dataclass(frozen=True)
+class Slider(Control):
+    least_mm: float
+    most_mm: float
+
+
+@dataclass(frozen=True)
+class PathField(Control):
+    is_folder: bool
+
+
+@dataclass(frozen=True)
+class Choice(Control):
+    options: tuple[Control, ...]
+
+
+TOOLS = (
+    Control("inside", "Inside", "Paint a stroke in the structure. Hold Ctrl to paint outside."),
+    Control("outside", "Outside", "Paint a stroke on what does not belong to it. Hold Ctrl to paint inside."),
+    Control("erase", "Erase", "Remove each stroke or contour that the brush touches."),
+    Control("trace", "Trace", "Outline the structure freehand, or click points and then the first one again."),
+    Control("knots", "Knots", "Pull the surface by its handles, in a slice or in 3D."),
+)
+OVERLAYS = (
+    Control("none", "None", "Show the scan alone."),
+    Control("probability", "Probability", "Redder where a voxel is more surely inside."),
+    Control("uncertainty", "Uncertainty", "Redder where a voxel's side is less sure."),
+)
+ROWS: list[list[Control]] = [
+    [Choice("tool", "", "", TOOLS)],
+    [Slider("brush_mm", "Brush", "The brush's diameter.", 0.5, 30, tools=BRUSHES)],
+    [Slider("drag_radius_mm", "Reach", "How far around a knot the surface follows it.", 2, 50, tools=("knots",))],
+    [Button("smooth", "Smooth", "Make every voxel of the segment follow the smooth surface.", tools=("knots",))],
+    [
+        Button("next_plane", "Next plane", "Turn a slice view to the plane that helps most (N).", tools=("trace",)),
+        Button("restore_view", "Restore view", "Turn that view back.", tools=("trace",)),
+    ],
+    [
+        Button("accept_outline", "Accept outline", "Keep this slice's outline as a contour (A).", tools=("trace",)),
+        Button("mark_empty", "Nothing here", "The structure does not reach this slice.", tools=("trace",)),
+    ],
+    [Toggle("follow_image", "Follow the image", "Let the scan shape the surface between planes.", tools=("trace",))],
+    [Toggle("limited", "Limit to a box", "Keep the result inside a box that you can resize.")],
+    [Choice("overlay", "Overlay", "", OVERLAYS)],
+    [Toggle("site", "Use your own model", "Collect finished cases, and use a model that is trained on them.")],
+    [PathField("model", "Model", "A file that nuibs train has written.", False, tools=("site",))],
+    [
+        Button(
+            "segment_automatically", "Segment automatically", "Start again from what the model finds.", tools=("site",)
+        )
+    ],
+    [PathField("training_set", "Training set", "A folder for the cases of one structure.", True, tools=("site",))],
+    [Button("add_case", "Add to training set", "Copy the scan and this segment into that folder.", tools=("site",))],
+    [
+        Button("undo", "Undo input", "Take back the last stroke, contour or drag (U)."),
+        Button("redo", "Redo input", "Bring it back (Shift+U)."),
+    ],
+    [
+        Button("cancel", "Cancel", "Drop the preview and leave the segment as it is. Undo brings the preview back."),
+        Button("apply", "Apply", "Write the preview into the segment."),
+    ],
+    [
+        Button("stop", "Stop computing", "Your inputs are kept."),
+        Button("resume", "Compute again", "Compute the preview from your inputs."),
+    ],
+]
+CONTROLS = {control.name: control for row in ROWS for control in row}

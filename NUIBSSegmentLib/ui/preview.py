@@ -1,0 +1,147 @@
+"""The result and the strokes as the user sees them, in nodes of their own so that the segment is left alone."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import slicer
+from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
+from vtkmodules.vtkCommonDataModel import vtkPolyData
+
+from ..editing.inputs import Stroke
+from ..editing.precedence import painted_marks
+from ..editing.result import Result
+from ..image.crop import Crop
+from ..image.volume import Volume
+from ..scene.logic import SegmentLogic
+from ..scene.mrml import CLOSED_SURFACE, LABELMAP, NOTHING, Node, Temporaries, nodes_of, show_volume
+from ..scene.surfaces import unveil, veil
+from ..surface.drag import drag
+from .cameras import bring_into_sight
+
+COLOURS = {"preview": (1.0, 0.82, 0.25), "inside": (0.1, 0.85, 0.35), "outside": (0.25, 0.45, 1.0)}
+DOUBT_COLOUR = (0.9, 0.1, 0.25)
+
+
+class Preview:
+    """`refresh` is cheap when nothing has changed."""
+
+    def __init__(self, logic: SegmentLogic) -> None:
+        self._logic, self._shown = logic, dict[str, object]()
+        self.temporaries = nodes = Temporaries(logic.segmentation_node)
+        self.voxels = {name: self._add_voxels(name) for name in COLOURS}
+        self._ramp = nodes.add("vtkMRMLProceduralColorNode", "uncertainty colours")
+        for share, colour in ((0, COLOURS["preview"]), (1, DOUBT_COLOUR)):
+            self._ramp.GetColorTransferFunction().AddRGBPoint(share, *colour)
+        self.model = nodes.add("vtkMRMLModelNode", "surface preview", "vtkMRMLModelDisplayNode")
+        self.model.SetSelectable(False)
+        display = self.model.GetDisplayNode()
+        display.SetColor(COLOURS["preview"])
+        display.SetVisibility2D(True)
+        display.SetSliceIntersectionThickness(2)
+        display.SetAndObserveColorNodeID(self._ramp.GetID())
+        display.SetScalarRangeFlag(display.UseManualScalarRange)
+        display.SetScalarRange(0, 1)
+        self._scores = Temporaries(logic.segmentation_node)
+        self._layers: list[tuple[Any, str | None, float]] = []
+
+    def refresh(self, result: Result | None, overlay: str) -> None:
+        """Without a result, which is being computed, the last one stays."""
+        logic = self._logic
+        strokes = [edit for edit in logic.inputs.values() if isinstance(edit, Stroke)]
+        if self._is_new("strokes", strokes):
+            for name, voxels in zip(("inside", "outside"), painted_marks(strokes, logic.source.scan), strict=True):
+                self._fill(name, Crop.of_voxels(voxels))
+        if not result:
+            return
+        if self._is_new("voxels", (result, logic.sync.has_changes)):
+            self._fill("preview", result.crop if logic.sync.has_changes else NOTHING)
+        if self._is_new("mesh", (result, logic.pull and logic.pull[1].tobytes())):
+            self._show_mesh(result)
+        if self._is_new("overlay", overlay != "none" and (result, overlay)):
+            self._show_scores(result, overlay)
+        segment = logic.segmentation_node.GetSegmentation().GetSegment(logic.segment_id)
+        stands_in = bool(logic.sync.has_changes or logic.pull or segment.GetRepresentation(CLOSED_SURFACE) is None)
+        if self._is_new("stands in", stands_in):
+            self._stand_in(stands_in)
+
+    def remove(self) -> None:
+        self._stand_in(False)
+        self._hide_scores()
+        self.temporaries.remove()
+
+    def _add_voxels(self, name: str) -> Node:
+        """Once a hidden segmentation is in the scene, Slicer logs an error for each change but that of its voxels."""
+
+        def prepare(node: Node) -> None:
+            display = node.GetDisplayNode()
+            display.SetVisibility3D(False)
+            display.SetVisibility2DOutline(False)
+            display.SetOpacity2DFill(0.25 if name == "preview" else 0.7)
+            segment = slicer.vtkSegment()
+            segment.SetName(name)
+            segment.SetColor(COLOURS[name])
+            segment.AddRepresentation(LABELMAP, self._logic.source.labelmap(NOTHING))
+            node.GetSegmentation().AddSegment(segment, name)
+
+        return self.temporaries.add("vtkMRMLSegmentationNode", name, "vtkMRMLSegmentationDisplayNode", prepare)
+
+    def _is_new(self, part: str, source: object) -> bool:
+        earlier, self._shown[part] = self._shown.get(part), source
+        return earlier != source
+
+    def _fill(self, name: str, mask: Crop) -> None:
+        segmentation = self.voxels[name].GetSegmentation()
+        segmentation.GetSegment(name).GetRepresentation(LABELMAP).ShallowCopy(self._logic.source.labelmap(mask))
+        segmentation.InvokeEvent(slicer.vtkSegmentation.RepresentationModified, name)
+
+    def _show_mesh(self, result: Result) -> None:
+        logic = self._logic
+        surface = drag(result.surface, *logic.pull, logic.drag_radius_mm) if logic.pull else result.surface
+        mesh: vtkPolyData = surface.to_mesh(draft=bool(logic.pull))
+        coloured = bool(result.traced_planes and mesh.GetNumberOfPoints() and not logic.pull)
+        if coloured:
+            uncertainty = numpy_to_vtk(result.uncertainty_at(vtk_to_numpy(mesh.GetPoints().GetData())), deep=True)
+            uncertainty.SetName("Uncertainty")
+            mesh.GetPointData().SetScalars(uncertainty)
+        earlier = self.model.GetPolyData()
+        self.model.SetAndObservePolyData(mesh)
+        if mesh.GetNumberOfPoints() and not (earlier and earlier.GetNumberOfPoints()):
+            bring_into_sight(self.model)
+        self.model.GetDisplayNode().SetActiveScalarName("Uncertainty" if coloured else None)
+        self.model.GetDisplayNode().SetScalarVisibility(coloured)
+
+    def _stand_in(self, stands_in: bool) -> None:
+        """In 3D the segment's own surface would hide a preview that lies inside it."""
+        node, segment_id = self._logic.segmentation_node, self._logic.segment_id
+        unveil(node)
+        if display := self.model.GetDisplayNode():
+            display.SetVisibility3D(stands_in)
+        if stands_in:
+            veil(node, segment_id)
+
+    def _show_scores(self, result: Result, overlay: str) -> None:
+        self._hide_scores()
+        if overlay == "none" or result.crop.box.is_empty:
+            return
+        box, scores = result.probability_crop() if overlay == "probability" else result.uncertainty_crop()
+        node = self._scores.add("vtkMRMLScalarVolumeNode", overlay, "vtkMRMLScalarVolumeDisplayNode")
+        display = node.GetDisplayNode()
+        display.SetAndObserveColorNodeID(self._ramp.GetID())
+        display.SetAutoWindowLevel(False)
+        display.SetWindowLevelMinMax(0, 1)
+        display.SetThreshold(0.1, 2)
+        display.SetApplyThreshold(True)
+        show_volume(node, Volume(scores.astype(np.float32), self._logic.source.scan.part(box).ijk_to_ras))
+        for layers in nodes_of(node.GetScene(), "vtkMRMLSliceCompositeNode"):
+            self._layers.append((layers, layers.GetForegroundVolumeID(), layers.GetForegroundOpacity()))
+            layers.SetForegroundVolumeID(node.GetID())
+            layers.SetForegroundOpacity(0.6)
+
+    def _hide_scores(self) -> None:
+        while self._layers:
+            layers, volume_id, opacity = self._layers.pop()
+            layers.SetForegroundVolumeID(volume_id)
+            layers.SetForegroundOpacity(opacity)
+        self._scores.remove()

@@ -1,0 +1,70 @@
+"""What users have stored must open whole in every later release. These fixtures are never written again."""
+
+import numpy as np
+import pytest
+import torch
+from support.processes import ROOT, run_python
+from support.stage import positions
+
+from NUIBSSegmentLib import Segmenter, Volume
+from NUIBSSegmentLib.cascade.model_file import read_cohort
+from NUIBSSegmentLib.cascade.weights import load_network
+from NUIBSSegmentLib.scene import SegmentLogic
+from NUIBSSegmentLib.scene.mrml import CLOSED_SURFACE
+from NUIBSSegmentLib.scene.surfaces import restore_surfaces
+
+VERSION_1 = ROOT / "Testing/fixtures/version-1"
+
+
+def kinds(inputs):
+    return [type(edit).__name__ for edit in inputs.values()]
+
+
+def test_saved_work_of_version_1():
+    segmenter = Segmenter.load(VERSION_1 / "work.nuibs", Volume.read(VERSION_1 / "scan.nrrd"))
+    assert kinds(segmenter.inputs) == ["Start", "Limit", "Stroke", "Stroke", "Contours", "Smooth", "Drag"]
+    assert np.array_equal(segmenter.update().mask, Volume.read(VERSION_1 / "work-mask.nrrd").array)
+    segmenter.undo()
+    assert segmenter.update().mask[8, 16, 11:23].all()
+
+
+def test_a_scene_of_version_1(a_scene):
+    assert a_scene.ReadFromMRB(str(VERSION_1 / "scene.mrb"), True)
+    restore_surfaces(a_scene)
+    volume, segmentation = map(a_scene.GetFirstNodeByName, ("Scan", "Segmentation"))
+    logic = SegmentLogic(volume, segmentation, "A")
+    assert kinds(logic.inputs) == ["Stroke", "Stroke", "Contours"]
+    assert logic.sync.has_changes and logic.update().mask.sum() == 1797
+    assert segmentation.GetSegmentation().GetSegmentRepresentation("A", CLOSED_SURFACE).GetNumberOfPoints() > 0
+    logic.cancel()
+    assert logic.update().mask.sum() == 1482 and len(positions(logic.show_knots())) > 10
+
+
+def test_a_scene_opens_with_its_segments_in_a_slicer_without_the_extension():
+    code = """
+import os, sys
+from trame_slicer.core import SlicerApp
+from vtkmodules.util.numpy_support import vtk_to_numpy
+app = SlicerApp()
+opened = app.scene.ReadFromMRB(sys.argv[1], True)
+labelmap = app.scene.GetFirstNodeByName("Segmentation").GetBinaryLabelmapInternalRepresentation("A")
+print(opened, vtk_to_numpy(labelmap.GetPointData().GetScalars()).sum(), "NUIBSSegmentLib" in sys.modules, flush=True)
+os._exit(0)
+"""
+    assert run_python(code, VERSION_1 / "scene.mrb").endswith("True 1482 False")
+
+
+def test_a_sites_model_of_version_1():
+    segmenter = Segmenter(Volume.read(VERSION_1 / "scan.nrrd"), VERSION_1 / "site-model.npz")
+    assert kinds(segmenter.inputs) == ["Automatic"] and not segmenter.warning and segmenter.warm_up()
+    assert read_cohort(VERSION_1 / "site-model.npz").extent_mm.tolist() == [18, 17, 18]
+
+
+@pytest.mark.parametrize(("version", "channels"), [(1, 12), (2, 16)])
+def test_a_model_of_each_version(version, channels):
+    """Its weights are a pattern that compresses well, not a trained model's. Channels that it lacks get none."""
+    weights = load_network(ROOT / f"Testing/fixtures/version-{version}/model.npz").state_dict()
+    by_cell = weights["trunk.down.0.weight"].unflatten(1, (8, -1))
+    assert not by_cell[..., channels:].any()
+    for weight in (weights | {"trunk.down.0.weight": by_cell[..., :channels]}).values():
+        assert torch.equal(weight.flatten(), (torch.arange(weight.numel()) % 7 - 3) / 1024)

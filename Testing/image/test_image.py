@@ -1,0 +1,54 @@
+import doctest
+from importlib import import_module
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.spatial.transform import Rotation
+
+from NUIBSSegmentLib import InputError, Volume
+from NUIBSSegmentLib.image.crop import Crop
+
+
+def random_volume(seed):
+    rng = np.random.default_rng(seed)
+    ijk_to_ras = np.eye(4)
+    turn = Rotation.from_quat(rng.normal(size=4)).as_matrix()
+    ijk_to_ras[:3] = np.c_[turn * rng.uniform(0.4, 5, 3) * rng.choice([-1, 1], 3), rng.normal(0, 100, 3)]
+    return Volume(rng.integers(-1000, 1000, rng.integers(2, 9, 3), np.int16), ijk_to_ras)
+
+
+@given(st.integers(0, 10_000), st.sampled_from([".nii", ".nii.gz", ".nrrd", ".NII.GZ", ".NRRD"]))
+def test_a_written_volume_reads_back(tmp_path_factory, seed, ending):
+    volume, path = random_volume(seed), tmp_path_factory.mktemp("scans") / f"Müller 脑 1.2{ending}"
+    volume.write(path)
+    read = Volume.read(path)
+    assert np.array_equal(read.array, volume.array)
+    np.testing.assert_allclose(read.ijk_to_ras, volume.ijk_to_ras, atol=1e-3)
+
+
+@given(st.integers(0, 10_000))
+def test_the_upright_view_has_the_same_voxels_in_the_same_places(seed):
+    volume = random_volume(seed)
+    upright = volume.upright()
+    voxels = volume.nearest_voxels(upright.to_ras(upright.box.voxels()))
+    assert np.array_equal(volume.array[tuple(np.moveaxis(voxels, -1, 0))], upright.array)
+    assert (np.diag(upright.ijk_to_ras) > 0).all()
+    moved = Crop.of_mask(volume.array > 600).moved(volume, upright)
+    assert np.array_equal(moved.over(upright.box), upright.array > 600)
+
+
+@pytest.mark.parametrize(
+    ("array", "matrix"),
+    [(np.zeros((4, 4)), np.eye(4)), (np.zeros((4, 4, 4)), np.eye(3)), (np.zeros((4, 4, 4)), np.diag([1, 0, 1, 1]))],
+)
+def test_an_unusable_volume_is_refused(array, matrix):
+    with pytest.raises(InputError):
+        Volume(array, matrix)
+
+
+@pytest.mark.parametrize("name", ["intensities", "plane", "volume"])
+def test_the_examples_in_docstrings(name):
+    failed, attempted = doctest.testmod(import_module(f"NUIBSSegmentLib.image.{name}"))
+    assert attempted and not failed
