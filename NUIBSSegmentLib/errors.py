@@ -1,5 +1,7 @@
 """The one error that users are meant to read."""
 
+UNEXPECTED = "Something unexpected went wrong, and the log has the details. Your inputs are kept: undo, or try again."
+
 
 class InputError(ValueError):
     """Input that cannot be used. The message is one line, with the cause and the remedy."""

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import dataclasses
+import os
 from collections.abc import Callable, Sequence
-from typing import IO
+from functools import cached_property
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,25 +14,25 @@ from numpy.typing import ArrayLike
 from .cascade.model_file import FilePath, read_cohort
 from .cascade.stages import Stages
 from .editing.checks import checked
-from .editing.inputs import Automatic, Contours, Drag, Input, Limit, Smooth, Start, Stroke
+from .editing.inputs import Adjust, Automatic, Contours, Drag, Fence, Input, Limit, Rectangle, Smooth, Start, Stroke
+from .editing.job import Entry, InputId, Job, Settings
 from .editing.result import Result
 from .editing.solver import NO_SITE_MODEL, Solver
-from .editing.state import Snapshot, State
 from .errors import InputError
 from .files.atomic import replacing
-from .history.saved_work import read_work, write_work
-from .history.steps import History, InputId, Job
+from .history.saved_work import SavedWork, checksum, read_work, write_work
+from .history.steps import History
 from .image.crop import Crop
 from .image.plane import Plane
 from .image.volume import Volume, as_points
 
 
 class Segmenter:
-    """Builds one structure on one scan. Inputs return a handle for `remove`; nothing is computed until `update`.
+    """Builds one structure on one scan. Inputs return a handle; nothing is computed until `update`.
 
     :param model: a file to use in place of the bundled weights. One from `nuibs train` needs no strokes.
     :param device: "auto", "cpu", or any other torch device.
-    :param follow_image: whether the surface between traced planes follows the scan.
+    :param follow_image: whether the surface between traced planes follows the scan. Setting it affects the next inputs.
     :param stages: for measuring what each stage of the cascade contributes.
     :ivar warning: how the scan is unlike those that the model was trained on, if it plainly is.
     """
@@ -42,11 +45,10 @@ class Segmenter:
         follow_image: bool = True,
         stages: Stages = Stages(),
     ) -> None:
-        self.volume = volume
+        self.volume, self.follow_image = volume, follow_image
         self._scan = volume.upright()
-        self._solver = Solver(self._scan, None, device, follow_image, stages)
-        self.history = History()
-        self._shown: tuple[Snapshot | None, State] = None, State.empty(self._scan)
+        self._solver = Solver(self._scan, device, stages)
+        self.history = History(self._scan)
         self.model = model
         if self._cohort:
             self.segment_automatically()
@@ -54,12 +56,12 @@ class Segmenter:
     @property
     def model(self) -> FilePath | None:
         """Setting it affects the next inputs."""
-        return self._solver.model
+        return self._model
 
     @model.setter
     def model(self, path: FilePath | None) -> None:
         self._cohort = read_cohort(path) if path else None
-        self._solver = self._solver.use(self._scan, path)
+        self._model, self._model_path = path, os.path.abspath(path) if path else None
         self.warning = self._cohort.warning(self._scan) if self._cohort else ""
 
     def segment_automatically(self) -> InputId:
@@ -70,19 +72,28 @@ class Segmenter:
 
     def add_stroke(self, voxels: ArrayLike, foreground: bool = True) -> InputId:
         """Paint (n, 3) array indices, or a boolean mask. Voxels beyond the scan are left out."""
-        painted = self._crop(voxels).voxels() if np.ndim(voxels) == 3 else self._upright(voxels)
-        return self._add(Stroke(painted, foreground))
+        return self._add(Stroke(self._upright(voxels), foreground))
+
+    def add_box(self, corners: ArrayLike) -> InputId:
+        """Find the structure within a loose rectangle on any plane, given by its (4, 3) RAS corners."""
+        return self._add(Rectangle(as_points(corners, "A box's corners")))
+
+    def adjust(self, amount: float) -> InputId:
+        """Take less (down to −1) or more (up to 1) of what the last stroke or box gave. 0 is what it gave at first."""
+        if not self.history.can_adjust:
+            raise InputError("Less and More act on the last stroke or box. Paint one first.")
+        return self._add(Adjust(amount))
 
     def add_contours(self, plane: Plane, curves: Sequence[ArrayLike]) -> InputId:
         """Give all of the structure's outline on one plane, as closed (n, 3) RAS curves. `[]` means nothing is there.
 
         A curve inside another is a hole. On a plane that has curves already, new ones replace those that they retrace.
         """
-        return self._add(Contours(plane, [np.asarray(curve) for curve in curves]))
+        return self._add(Contours(plane, [as_points(curve, "A curve's points") for curve in curves]))
 
     def drag(self, start: ArrayLike, end: ArrayLike, radius_mm: float = 10) -> InputId:
         """Pull the surface from one RAS point to another, and its surroundings within `radius_mm` with it."""
-        return self._add(Drag(np.asarray(start), np.asarray(end), radius_mm))
+        return self._add(Drag(as_points(start, "A drag's start"), as_points(end, "A drag's end"), radius_mm))
 
     def start_from(self, mask: ArrayLike | Crop) -> InputId:
         """Go on from an existing mask. Its voxels stay as they are wherever no later input reaches."""
@@ -96,41 +107,54 @@ class Segmenter:
         """Keep the result inside a mask, and inside any earlier limit that has not been removed."""
         return self._add(Limit(self._crop(mask)))
 
+    def work_within(self, mask: ArrayLike | Crop | None) -> InputId:
+        """Let the next inputs change nothing outside a mask. It also trims a first guess. None lifts it."""
+        return self._add(Fence(None if mask is None else self._crop(mask)))
+
     def remove(self, handle: InputId) -> None:
         """Withdraw an input. The next update gives what the other inputs would have given without it."""
-        if handle not in self.inputs:
-            raise InputError(f"There is no input with the handle {handle!r}. It may have been removed or undone.")
-        self.history.remove(handle)
+        self.history.remove(self._entry(handle).handle)
 
-    @property
-    def follow_image(self) -> bool:
-        """Setting it affects the next contours."""
-        return self._solver.follow_image
+    def replace(self, handle: InputId, *arguments: Any, **named: Any) -> InputId:
+        """Edit an input in its place, with arguments of the call that gave it. Those that are left out stay.
 
-    @follow_image.setter
-    def follow_image(self, follow: bool) -> None:
-        self._solver.follow_image = follow
+        It keeps its handle and its order among the other inputs, and takes the present `model` and `follow_image`.
+        """
+        old = self._entry(handle)
+        names = [field.name for field in dataclasses.fields(old.input)]
+        changes = dict(zip(names, arguments, strict=False)) | named
+        if len(arguments) > len(names) or changes.keys() - names:
+            raise InputError(f"The input {handle} takes these arguments and no others: {', '.join(names)}.")
+        if "voxels" in changes:
+            changes["voxels"] = self._upright(changes["voxels"])
+        if changes.get("mask") is not None:
+            changes["mask"] = self._crop(changes["mask"])
+        settings = dataclasses.replace(self._settings(), after_apply=old.settings.after_apply)
+        self.history.replace(handle, checked(dataclasses.replace(old.input, **changes), self._scan), settings)
+        return handle
 
     @property
     def inputs(self) -> dict[InputId, Input]:
-        return self.history.active()
+        """Those that hold now, by their handles and in their order."""
+        return {entry.handle: entry.input for entry in self.history.entries}
 
     @property
     def can_undo(self) -> bool:
-        return bool(self.history.steps)
+        """Whether there is a step to take back."""
+        return self.history.can_undo
 
     @property
     def can_redo(self) -> bool:
-        return bool(self.history.undone)
+        """Whether there is a step to bring back."""
+        return self.history.can_redo
 
     def undo(self) -> None:
         """Take back the inputs of the last update, or those given since. Does nothing if there are none."""
-        if self.can_undo:
-            self.history.undone.append(self.history.steps.pop())
+        self.history.undo()
 
     def redo(self) -> None:
-        if self.can_redo:
-            self.history.steps.append(self.history.undone.pop())
+        """Bring back what was last undone. Does nothing if an input has been given since."""
+        self.history.redo()
 
     def update(self, progress: Callable[[str], None] = lambda stage: None) -> Result:
         """The result of the inputs so far.
@@ -139,23 +163,18 @@ class Segmenter:
         """
         if not self.is_current:
             job = self.job()
-            self.finish(job, self._solver.run(job.base, job.done, job.batches, progress))
-        state = self._restore(self.history.steps[-1].snapshot if self.history.steps else None)
-        return Result(state, list(self.inputs.values()), self._scan, self.volume)
+            self.history.finish(job, self._solver.run(job, progress))
+        return Result(self.history.result(), list(self.inputs.values()), self._scan, self.volume)
 
     @property
     def is_current(self) -> bool:
         """Whether `update` has nothing to compute."""
-        return not self.history.steps or self.history.steps[-1].snapshot is not None
+        return self.history.is_current
 
     def job(self) -> Job:
-        """What `update` would compute, for a worker to do. Its answer goes to `finish`."""
-        snapshot, done, batches = self.history.plan()
-        return Job(self.history.steps[-1], snapshot, self._restore(snapshot), done, batches)
-
-    def finish(self, job: Job, state: State) -> None:
-        job.step.snapshot, job.step.closed = Snapshot(state, job.snapshot, job.base if job.snapshot else None), True
-        self._shown = job.step.snapshot, state
+        """What `update` would compute, for a worker to do. Its answer goes to `history.finish`."""
+        job = self.history.job()
+        return dataclasses.replace(job, pending=[self._with_a_model_at_hand(entry) for entry in job.pending])
 
     def suggest_plane(self, rule: str = "default") -> Plane:
         """The plane to trace next, after an update. `rule="paper"` gives the published baseline's."""
@@ -166,22 +185,23 @@ class Segmenter:
 
         :param rehearse: also run it once, which makes torch prepare its kernels.
         """
-        cascade = self._solver.cascade
+        cascade = self._solver.cascade(self._model_path)
         if rehearse:
             cascade.rehearse()
         return cascade.device.type
 
     def save(self, path: FilePath) -> None:
-        """Write the inputs and the last result, whole or not at all."""
+        """Write every step with its result, whole or not at all."""
         with replacing(path) as scratch, scratch.open("wb") as file:
             self.write(file)
 
     def write(self, file: IO[bytes]) -> None:
-        write_work(file, self._scan, self.history, self.follow_image, self._restore)
+        """As `save`, into an open file."""
+        write_work(file, self._scan, self._checksum, SavedWork(self.history, self.follow_image))
 
     @classmethod
     def load(cls, path: FilePath, volume: Volume, model: FilePath | None = None, device: str = "auto") -> Segmenter:
-        """Open saved work on the scan that it was made for. Its result is read, not computed again."""
+        """Open saved work on the scan that it was made for. Its results are read, not computed again."""
         segmenter = cls(volume, model, device)
         try:
             with open(path, "rb") as file:
@@ -194,15 +214,31 @@ class Segmenter:
         """Replace all inputs by saved work. `name` stands for it in messages."""
         self.history, self.follow_image = read_work(file, self._scan, name)
 
-    def _add(self, edit: Input) -> InputId:
-        return self.history.add(checked(edit, self._scan))
+    @cached_property
+    def _checksum(self) -> int:
+        return checksum(self._scan)
 
-    def _restore(self, snapshot: Snapshot | None) -> State:
-        if snapshot is not self._shown[0]:
-            self._shown = snapshot, snapshot.restore() if snapshot else State.empty(self._scan)
-        return self._shown[1]
+    def _settings(self) -> Settings:
+        return Settings(self._model_path, self.follow_image, after_apply=bool(self.history.applied))
+
+    def _with_a_model_at_hand(self, entry: Entry) -> Entry:
+        """Saved work names a model without its folder, and a file can be deleted. The present model stands in."""
+        if not (model := entry.settings.model) or os.path.isabs(model) and os.path.exists(model):
+            return entry
+        return dataclasses.replace(entry, settings=dataclasses.replace(entry.settings, model=self._model_path))
+
+    def _add(self, given: Input) -> InputId:
+        return self.history.add(checked(given, self._scan), self._settings())
+
+    def _entry(self, handle: InputId) -> Entry:
+        for entry in self.history.entries:
+            if entry.handle == handle:
+                return entry
+        raise InputError(f"There is no input with the handle {handle!r}. It may have been removed or undone.")
 
     def _upright(self, voxels: ArrayLike) -> np.ndarray:
+        if np.ndim(voxels) == 3:
+            return self._crop(voxels).voxels()
         return np.rint(self._scan.to_voxels(self.volume.to_ras(np.rint(as_points(voxels, "A stroke's voxels")))))
 
     def _crop(self, mask: ArrayLike | Crop) -> Crop:

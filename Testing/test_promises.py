@@ -34,13 +34,13 @@ print(main(["demo", "-o", sys.argv[1]]), [event for event in events if event != 
     assert run_python(code, tmp_path).endswith("0 []")
 
 
-def test_what_the_bundled_weights_learn_from_comes_from_no_file():
+def test_training_without_label_maps_learns_from_no_file():
     code = """
 import sys, numpy
-from NUIBSSegmentLib.training.dense_task import synthetic_episodes
+from NUIBSSegmentLib.training.general_episodes import general_episodes
 opened = []
 sys.addaudithook(lambda event, arguments: event == "open" and opened.append(str(arguments[0])))
-episodes = synthetic_episodes(numpy.random.default_rng(0))
+episodes = general_episodes([], numpy.random.default_rng(0))
 samples = [next(next(episodes)) for _ in range(20)]
 code = "/proc/", "nuibs_segment.egg-info", sys.prefix, sys.base_prefix
 print([name for name in opened if not name.startswith(code)], "SimpleITK" in sys.modules)

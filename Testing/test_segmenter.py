@@ -154,7 +154,7 @@ def test_saved_work_that_cannot_be_used_is_refused_in_words(a_segmenter, a_phant
     path.write_bytes(path.read_bytes()[:-40])
     with pytest.raises(InputError, match="damaged"):
         Segmenter.load(path, a_phantom.scan)
-    np.savez(path, index=np.frombuffer(json.dumps({"format": "NUIBSSegment work", "version": 2}).encode(), np.uint8))
+    np.savez(path, index=np.frombuffer(json.dumps({"format": "NUIBSSegment work", "version": 99}).encode(), np.uint8))
     with pytest.raises(InputError, match="newer"):
         Segmenter.load(path, a_phantom.scan)
     with pytest.raises(InputError, match="Cannot open"):

@@ -201,8 +201,8 @@ class Form:
             self._setters[name] = lambda value: self.widgets[value].setChecked(True)
         elif isinstance(control, Slider):
             slider = self._place(ctk.ctkSliderWidget(), control, layout)
-            slider.decimals, slider.singleStep, slider.suffix = 1, 0.5, " mm"
-            slider.maximum, slider.minimum = control.most_mm, control.least_mm
+            slider.decimals, slider.singleStep, slider.suffix = 1, control.step, control.unit
+            slider.maximum, slider.minimum = control.most, control.least
             slider.connect("valueChanged(double)", lambda value: self._change(name, value))
             self._setters[name] = slider.setValue
         elif isinstance(control, PathField):

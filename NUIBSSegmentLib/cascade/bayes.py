@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import numpy as np
+import torch
+from sklearn import config_context
 from sklearn.mixture import GaussianMixture
+from torch import Tensor
 
 from ..image.crop import Crop
 from ..image.volume import Volume
@@ -25,15 +28,17 @@ class NaiveBayes:
         inside, outside = FOREGROUND_PRIOR * _likelihood(foreground), (1 - FOREGROUND_PRIOR) * _likelihood(background)
         self._table = (inside / (inside + outside)).astype(np.float32)
 
-    def posterior(self, intensities: np.ndarray) -> np.ndarray:
-        levels = (intensities - np.float32(LEVELS[0])) / np.float32(LEVELS[1] - LEVELS[0]) + 0.5
-        return self._table.take(levels.astype(np.int32), mode="clip")
+    def posterior(self, intensities: Tensor) -> Tensor:
+        """For each of the intensities, on their device."""
+        levels = (intensities - LEVELS[0]).div_(LEVELS[1] - LEVELS[0]).add_(0.5).clamp_(0, len(LEVELS) - 1)
+        return torch.as_tensor(self._table, device=intensities.device).take(levels.long())
 
 
 def candidates(scan: Volume, foreground: np.ndarray, background: np.ndarray, scale: Scale) -> Crop:
     """The voxels of a whole scan that the stage calls foreground, given standard intensities of both classes."""
     bayes, even = NaiveBayes(foreground, background), FOREGROUND_PRIOR + 0.01  # the paper's classes are equally likely
-    return Crop.of_mask(np.array([bayes.posterior(scale.standard(layer)) > even for layer in scan.array]))
+    layers = (torch.as_tensor(scale.standard(layer)) for layer in scan.array)
+    return Crop.of_mask(np.array([bayes.posterior(layer).numpy() > even for layer in layers]))
 
 
 def _likelihood(intensities: np.ndarray) -> np.ndarray:
@@ -52,4 +57,5 @@ def _likelihood(intensities: np.ndarray) -> np.ndarray:
         precisions_init=1 / (groups.var(1) + variance_floor),
         random_state=0,
     )
-    return np.exp(mixture.fit(summary).score_samples(LEVELS[:, None])) + LIKELIHOOD_FLOOR
+    with config_context(assume_finite=True, skip_parameter_validation=True):
+        return np.exp(mixture.fit(summary).score_samples(LEVELS[:, None])) + LIKELIHOOD_FLOOR

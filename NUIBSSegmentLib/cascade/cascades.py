@@ -6,30 +6,30 @@ from typing import Literal
 
 import numpy as np
 
-from ..image.crop import Crop
 from ..image.volume import Volume
-from ..surface.surface import Surface
 from .classifier import Classifier
+from .clues import Clues, Progress
 from .cohort import Scale
 from .correction import correct
-from .marks import Marks
 from .model_file import FilePath, open_model, read_cohort
 from .paper.patch import PatchCascade
-from .search import Progress, Search
+from .scores import Answer
+from .search import Search
 from .stages import Stages
 
 
 class DenseCascade(Classifier):
+    """The cascade around the dense network, which sees the user's inputs beside the scan."""
+
     reads_strokes: Literal[True] = True
 
-    def find(self, scan: Volume, marks: Marks, progress: Progress) -> Crop:
-        """The whole structure's field. With no inside marks, a site's model looks for it unaided."""
-        return Search(self, scan, marks, progress).run()
+    def find(self, scan: Volume, clues: Clues, progress: Progress) -> Answer:
+        """The whole structure. With no inside marks and no rectangle, a site's model looks for it unaided."""
+        return Search(self, scan, clues, progress).run()
 
-    def correct(
-        self, scan: Volume, surface: Surface, marks: Marks, latest: Marks, progress: Progress, traced: bool
-    ) -> tuple[Crop, np.ndarray]:
-        return correct(self, scan, surface, marks, latest, progress, traced)
+    def correct(self, scan: Volume, clues: Clues, stroke: np.ndarray, side: int, progress: Progress) -> Answer:
+        """The change that a stroke asks for: its `side` is 1 for inside and −1 for outside."""
+        return correct(self, scan, clues, stroke, side, progress)
 
 
 Cascade = DenseCascade | PatchCascade

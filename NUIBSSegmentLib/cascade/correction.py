@@ -3,85 +3,110 @@
 from __future__ import annotations
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from ..image.box import Box
+from ..image.clusters import length_mm, mask_clusters
 from ..image.crop import Crop
 from ..image.morphology import dilate, parts_at
+from ..image.separable import resample
 from ..image.volume import Volume
-from ..surface.surface import Surface
 from .classifier import Classifier
-from .features import Features
-from .marks import Marks
-from .search import ISLAND_SHARE, MOST_ZOOMS, Progress, contacts, to_field, widened
+from .clues import Clues, Progress
+from .contacts import contacts, widened
+from .features import Look
+from .marks import NO_VOXELS, Marks
+from .scores import Answer, to_field
+from .search import ADJUST_LOGITS, ISLAND_SHARE, MARGIN_VOXELS, MOST_ZOOMS
 from .window import Window, frame
 
 WINDOW_SHARE = 0.2
 """How far the window first reaches beyond the stroke, as a share of the structure's length."""
 CAUTION_LOGIT = 0.3
 """What the user has seen and left alone changes side only if the network is this sure."""
-SEAM_VOXELS = 2
-"""How far beyond the change the new field blends into the old."""
+REACH_LOGIT, SUREST_LOGIT = 4, 8
+"""At a stroke's reach the network must be that much surer. It is never sure enough half as far again."""
+REACH_DEPTHS, REACH_LENGTHS, REACH_VOXELS = 3, 0.5, 3
+"""A stroke reaches as far as the sum of these: of its depth in the error, of its length, and of the finest voxels."""
+OWN_REACH = 3
+"""A stroke reaches this many times as far into the network's own result as into an imported mask."""
+LATTICE = (20, 20, 20)
+STROKE_POINTS = 48
 
 
 def correct(
-    classifier: Classifier,
-    scan: Volume,
-    surface: Surface,
-    marks: Marks,
-    latest: Marks,
-    progress: Progress,
-    traced: bool,
-) -> tuple[Crop, np.ndarray]:
-    """The classifier's new field, and where on its box that field should replace the surface's.
+    classifier: Classifier, scan: Volume, clues: Clues, stroke: np.ndarray, side: int, progress: Progress
+) -> Answer:
+    """The answer's field is on the stroke's `side` only for a change that is connected to its (n, 3) voxels.
 
-    Only the change that is connected to the stroke counts, and only in the stroke's direction: foreground never
-    removes and background never adds. The window widens while that change reaches its border, and does so more
-    slowly for marks that were `traced`: a stroke can point at a whole neighbour, but a contour speaks of its plane.
+    The window widens for as long as that change reaches its border.
     """
-    stroke, direction = Box.around(np.vstack(latest)), bool(len(latest.inside)) - bool(len(latest.outside))
-    reach_mm = WINDOW_SHARE * ((surface.box | stroke).shape * scan.spacing_mm).max()
-    box = frame(stroke.grown(reach_mm / scan.spacing_mm), scan.spacing_mm, scan.shape, zoom_out=1, roundness=0.7)
+    painted, spacing_mm = Box.around(stroke), scan.spacing_mm
+    structure = min((part.box for part in mask_clusters(clues.result, spacing_mm)), key=painted.gap_voxels) | painted
+    margin_mm = WINDOW_SHARE * (structure.shape * spacing_mm).max()
+    box = frame(painted.grown(margin_mm / spacing_mm), spacing_mm, scan.shape, zoom_out=1, roundness=0.7)
+    around = structure.grown((structure.shape * spacing_mm).max() / spacing_mm)
     for zoom in range(MOST_ZOOMS):
         progress("Correcting")
-        window = Window(box)
-        before, all_samples = surface.sample(window.axes()), Box.of_shape(window.shape)
-        features = Features(scan.array, window, marks, latest, np.sign(before), classifier.prior)
-        logits = classifier.classify(features, True, latest) - CAUTION_LOGIT * direction
-        field = Marks(*map(window.samples_at, marks)).imposed(Crop(all_samples, to_field(logits)))
-        added, removed = (
-            _flipped_at(side * field > 0, side * before > 0, window.samples_at(voxels))
-            for voxels, side in zip(latest, (1, -1), strict=True)
-        )
-        ends = contacts(window.spread(added | removed), box, scan.box)
-        if not ends or zoom == MOST_ZOOMS - 1:
+        marks = Marks(*(voxels[(around | box).holds(voxels)] for voxels in clues.marks))
+        correction = _Correction(classifier, scan, Window(box), clues._replace(marks=marks), stroke, side)
+        if not (ends := contacts(correction.window.spread(correction.change), box, scan.box)):
             break
-        box = widened(box, ends, reach_mm * 2**zoom * (1 if traced else 2), scan)
-    margin = np.maximum(1, SEAM_VOXELS * scan.spacing_mm.min() / scan.spacing_mm)
-    if len(latest.outside):
-        mask = (before > 0) & ~removed | added
-        islands = dilate(_islands(window, mask, dilate(removed, np.ceil(margin / window.step)), marks, scan), 1)
-        field[islands] = -1
-        removed |= islands
-
-    part = window.spread(added | removed).box.grown(margin + window.step - 1) & box
-    field, before = marks.imposed(Crop(part, window.to_voxels(field, part))), surface.sample(part.axes())
-    added, removed = (dilate(window.spread(change).over(part), window.step - 1) for change in (added, removed))
-    if direction:
-        field = direction * np.maximum(direction * field, direction * before)
-    inside, reach = field > 0, dilate(added | removed, margin)
-    allowed = reach & ((inside == (before > 0)) | inside & added | ~inside & removed)
-    return Crop(part, np.where(allowed, field, before)), reach
+        box = widened(box, ends, margin_mm * 2 ** (zoom + 1), scan)
+    return correction.answer
 
 
-def _flipped_at(now: np.ndarray, before: np.ndarray, painted: np.ndarray) -> np.ndarray:
-    """What has come onto the stroke's side, as far as it is connected to the stroke."""
-    flipped = now & ~before if len(painted) else np.zeros_like(now)
-    flipped[tuple(painted.T)] = True
-    return parts_at(flipped, painted)
+class _Correction:
+    """One look. Its arrays are on the window's samples. `scores` are logits, positive on the stroke's side."""
 
+    def __init__(
+        self, classifier: Classifier, scan: Volume, window: Window, clues: Clues, stroke: np.ndarray, side: int
+    ) -> None:
+        self.scan, self.window, self.marks, self.side = scan, window, clues.marks, side
+        self.inside = window.pick(clues.result)
+        self.is_imported = window.pick(clues.imported) == self.inside if clues.imported else np.False_
+        self.seeds = window.samples_at(stroke[clues.result.at(stroke) != (side > 0)])
+        previous = self.inside * np.float32(2) - 1
+        latest = Marks(stroke, NO_VOXELS) if side > 0 else Marks(NO_VOXELS, stroke)
+        look = Look(scan, window, clues.marks, latest, previous, previous * self.is_imported, clues.boxed)
+        logits = classifier.classify(look, refine=True, tune=True)
+        self.scores = np.minimum(side * logits, SUREST_LOGIT) - self._caution()
+        self.change = self._connected(self.scores > 0)
 
-def _islands(window: Window, mask: np.ndarray, cut: np.ndarray, marks: Marks, scan: Volume) -> np.ndarray:
-    """The small parts that a cut has left behind, if no stroke touches them and the window shows them whole."""
-    anchors = np.vstack([marks.inside, *contacts(window.spread(mask), window.box, scan.box, least_share=0)])
-    loose = mask & ~parts_at(mask, window.samples_at(anchors), ISLAND_SHARE)
-    return parts_at(loose, np.argwhere(loose & cut))
+    def answer(self, amount: float) -> Crop:
+        window, side = self.window, self.side
+        scores = self.scores + np.float32(side * amount * ADJUST_LOGITS)
+        change = self._connected(scores > 0) if amount else self.change
+        if side < 0:
+            islands = self._islands(change)
+            scores[dilate(islands, 1)], change = SUREST_LOGIT, change | islands
+        part = window.spread(change).box.grown(MARGIN_VOXELS + window.step - 1) & window.box
+        return Crop(part, side * to_field(window.to_voxels(scores, part)))
+
+    def _connected(self, wanted: np.ndarray) -> np.ndarray:
+        """What comes onto the stroke's side, as far as it is connected to the stroke."""
+        flipped = wanted & (self.inside != (self.side > 0))
+        flipped[tuple(self.seeds.T)] = True
+        return parts_at(flipped, self.seeds)
+
+    def _caution(self) -> np.ndarray:
+        """It grows with the distance from the stroke, the sooner the shorter and shallower that is."""
+        window, finest_mm = self.window, self.scan.spacing_mm.min()
+        sample_mm = window.step * self.scan.spacing_mm
+        stroke_mm = self.seeds[:: len(self.seeds) // STROKE_POINTS + 1] * sample_mm
+        cells = (Box.of_shape(LATTICE).voxels().reshape(-1, 3) + 0.5) * window.shape / LATTICE - 0.5
+        distances_mm = cdist(cells * sample_mm, stroke_mm)
+        is_right = self.inside[tuple(np.rint(cells).astype(int).T)] == (self.side > 0)
+        depth_mm = distances_mm[is_right].min(0, initial=distances_mm.max() / 2).max()
+        reach_mm = REACH_DEPTHS * depth_mm + REACH_LENGTHS * length_mm(self.seeds, sample_mm) + REACH_VOXELS * finest_mm
+        caution = resample(REACH_LOGIT * (distances_mm.min(1).reshape(LATTICE) / reach_mm) ** 2, window.shape)
+        return CAUTION_LOGIT + np.where(self.is_imported, caution, caution / OWN_REACH**2)
+
+    def _islands(self, removed: np.ndarray) -> np.ndarray:
+        """The small parts that a cut leaves behind, if nothing speaks for them and the window shows them whole."""
+        window, left = self.window, self.inside & ~removed
+        if not (left & ~self.is_imported).any():
+            return np.zeros_like(left)
+        anchors = np.vstack([self.marks.inside, *contacts(window.spread(left), window.box, self.scan.box, 0)])
+        loose = left & ~parts_at(left, window.samples_at(anchors), ISLAND_SHARE) & ~self.is_imported
+        return parts_at(loose, np.argwhere(loose & dilate(removed, 1))) if loose.any() else loose

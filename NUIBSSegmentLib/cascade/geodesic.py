@@ -2,26 +2,41 @@
 
 from __future__ import annotations
 
-import numpy as np
+import torch
+from torch import Tensor
 
 FAR = 12.0
 COST_PER_CELL = 0.02
-ROUNDS = 3
+ROUNDS = 2
 
 
-def geodesic_distances(intensity: np.ndarray, seeds: np.ndarray) -> np.ndarray:
-    """Distances (set, k, j, i), at most `FAR`, from each set of boolean `seeds` (set, k, j, i), by plane sweeps."""
-    costs = []
-    for axis in range(3):
-        jumps = np.abs(np.diff(np.ascontiguousarray(intensity.transpose(np.roll([0, 1, 2], -axis))), axis=0))
-        noise = np.median(jumps[::3, ::3, ::3])
-        costs.append(COST_PER_CELL + jumps * jumps / (jumps + 2 * noise + 1e-3))
-    distances = np.where(seeds, np.float32(0), np.float32(FAR)).transpose(1, 0, 2, 3)
-    for cost in costs * ROUNDS:
-        distances = np.ascontiguousarray(distances)
-        planes = list(distances)
-        for sweep, steps in ((planes, cost), (planes[::-1], cost[::-1])):
-            for before, after, step in zip(sweep, sweep[1:], steps, strict=False):
-                np.minimum(after, before + step, out=after)
-        distances = distances.transpose(2, 1, 3, 0)
-    return distances.transpose(1, 0, 2, 3)
+def geodesic_distances(intensity: Tensor, seeds: Tensor) -> Tensor:
+    """Distances (set, k, j, i), at most `FAR`, from each set of boolean `seeds` (set, k, j, i).
+
+    With C the running sum of the costs along an axis, a sweep forwards is C + cummin(d − C), and one backwards is
+    the same from the other end. Each axis in turn is brought to the front, where its planes lie together in memory.
+    """
+    running_costs = [_running_cost(intensity.permute(order)) for order in ((0, 1, 2), (1, 2, 0), (2, 0, 1))]
+    distances = torch.where(seeds, 0.0, FAR).transpose(0, 1)
+    for cost in running_costs * ROUNDS:
+        distances = _running_minimum(distances.contiguous().sub_(cost), backwards=False).add_(cost, alpha=2)
+        distances = _running_minimum(distances, backwards=True).sub_(cost).permute(2, 1, 3, 0)
+    return distances.transpose(0, 1).clamp(0, FAR)
+
+
+def _running_cost(intensity: Tensor) -> Tensor:
+    """Along the first axis, as (plane, 1, row, column). Jumps within the noise cost little."""
+    intensity = intensity.contiguous()
+    jumps = intensity.diff(dim=0, prepend=intensity[:1]).abs_()
+    noise = jumps[1::3, ::3, ::3].median()
+    return (jumps * jumps).div_(jumps + (2 * noise + 1e-3)).add_(COST_PER_CELL).cumsum_(0)[:, None]
+
+
+def _running_minimum(values: Tensor, backwards: bool) -> Tensor:
+    """Along the first axis and in place. Doubling the stride is several times as fast on a CPU as `torch.cummin`."""
+    stride = 1
+    while stride < len(values):
+        earlier, later = values[:-stride], values[stride:]
+        (earlier if backwards else later).copy_(torch.minimum(earlier, later))
+        stride *= 2
+    return values

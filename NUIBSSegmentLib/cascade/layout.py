@@ -6,11 +6,12 @@ People put their outside strokes around what they want, so a part that these enc
 from __future__ import annotations
 
 import numpy as np
-from scipy.spatial.distance import cdist
+import torch
+from torch import Tensor
 
 from ..image.box import Box
-from ..image.separable import resample
 from .marks import Marks
+from .resampling import resampled
 from .window import CUBE
 
 LATTICE = (12, 12, 12)
@@ -19,23 +20,24 @@ LAYOUT_CHANNELS = 4
 CELLS = (Box.of_shape(LATTICE).voxels().reshape(-1, 3) + 0.5) / LATTICE
 
 
-def layout_channels(marks: Marks, window: Box) -> list[np.ndarray]:
+def layout_channels(marks: Marks, window: Box, device: torch.device) -> list[Tensor]:
     """Cubes that are 0 unless there are strokes of both kinds. Strokes beyond the window count too."""
     if not (len(marks.inside) and len(marks.outside)):
-        return [np.zeros(CUBE, np.float32)] * LAYOUT_CHANNELS
-    inside, outside = ((_spread_out(voxels) + 0.5 - window.low) / window.shape for voxels in marks)
-    places, painted = np.vstack([CELLS, inside]), slice(len(CELLS), None)
-    distances = cdist(places, outside) + 0.01
-    mean_direction = ((1 / distances) @ outside - (1 / distances).sum(1, keepdims=True) * places) / len(outside)
-    enclosure = 1 - np.linalg.norm(mean_direction, axis=1)
-    to_inside, to_outside = cdist(places, inside).min(1), distances.min(1)
+        return [torch.zeros(CUBE, device=device)] * LAYOUT_CHANNELS
+    points = [(_spread_out(voxels) + 0.5 - window.low) / window.shape for voxels in marks]
+    cells, inside, outside = (torch.as_tensor(part, dtype=torch.float32, device=device) for part in (CELLS, *points))
+    places, painted = torch.cat([cells, inside]), slice(len(CELLS), None)
+    distances = torch.cdist(places, outside) + 0.01
+    mean_direction = ((1 / distances) @ outside - (1 / distances).sum(1, keepdim=True) * places) / len(outside)
+    enclosure = 1 - mean_direction.norm(dim=1)
+    to_inside, to_outside = torch.cdist(places, inside).amin(1), distances.amin(1)
     channels = [
         3 * enclosure,
-        2 * np.tanh(np.log((enclosure + 0.1) / (enclosure[painted].mean() + 0.1)) + 0.5),
-        2 * np.tanh(np.log(to_outside / np.median(to_outside[painted])) + 0.5),
+        2 * torch.tanh(torch.log((enclosure + 0.1) / (enclosure[painted].mean() + 0.1)) + 0.5),
+        2 * torch.tanh(torch.log(to_outside / to_outside[painted].median()) + 0.5),
         1.5 * (to_outside - to_inside) / (to_outside + to_inside),
     ]
-    return [resample(channel[: len(CELLS)].reshape(LATTICE), CUBE) for channel in channels]
+    return [resampled(channel[: len(CELLS)].reshape(LATTICE), CUBE) for channel in channels]
 
 
 def _spread_out(voxels: np.ndarray) -> np.ndarray:

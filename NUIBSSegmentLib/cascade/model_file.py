@@ -15,7 +15,7 @@ from ..files.atomic import replacing
 from ..files.npz import DAMAGE, open_npz
 from .cohort import FRACTIONS, PROFILE_FRACTIONS, Cohort
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MOST_UNPACKED_BYTES = 2**28
 BUNDLED = Path(__file__).with_name("bundled.npz")
 

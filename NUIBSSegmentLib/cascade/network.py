@@ -6,12 +6,13 @@ Feature maps are (batch, k, j, i, channel), the layout in which CPU convolutions
 from __future__ import annotations
 
 import itertools
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-CUBE_CHANNELS = 16
+CUBE_CHANNELS = 20
 CONTEXT_CHANNELS = 32
 WIDTHS = (48, 96, 144)
 
@@ -47,6 +48,8 @@ class PlanarConv(nn.Module):
 
 
 class Residual(nn.Module):
+    """Two planar convolutions, added to their input."""
+
     def __init__(self, width: int) -> None:
         super().__init__()
         self.first, self.second = PlanarConv(width, gain=1.4), PlanarConv(width, gain=0.3)
@@ -72,15 +75,15 @@ def _unfold(features: Tensor) -> Tensor:
 class Trunk(nn.Module):
     """Cube inputs to a logit for each cell, and to context features at half that resolution."""
 
-    def __init__(self) -> None:
+    def __init__(self, widths: Sequence[int]) -> None:
         super().__init__()
-        self.down = nn.ModuleList(nn.Linear(8 * a, b) for a, b in itertools.pairwise((CUBE_CHANNELS, *WIDTHS)))
-        self.encode = nn.ModuleList(Residual(width) for width in WIDTHS)
-        self.middle = nn.Sequential(Residual(WIDTHS[-1]), Residual(WIDTHS[-1]))
-        self.up = nn.ModuleList(nn.Linear(b, 8 * a) for a, b in itertools.pairwise(WIDTHS))
-        self.decode = nn.ModuleList(Residual(width) for width in WIDTHS[:-1])
-        self.logits = nn.Linear(WIDTHS[0], 8)
-        self.context = nn.Linear(WIDTHS[0], CONTEXT_CHANNELS)
+        self.down = nn.ModuleList(nn.Linear(8 * a, b) for a, b in itertools.pairwise((CUBE_CHANNELS, *widths)))
+        self.encode = nn.ModuleList(Residual(width) for width in widths)
+        self.middle = nn.Sequential(Residual(widths[-1]), Residual(widths[-1]))
+        self.up = nn.ModuleList(nn.Linear(b, 8 * a) for a, b in itertools.pairwise(widths))
+        self.decode = nn.ModuleList(Residual(width) for width in widths[:-1])
+        self.logits = nn.Linear(widths[0], 8)
+        self.context = nn.Linear(widths[0], CONTEXT_CHANNELS)
 
     def forward(self, cubes: Tensor) -> tuple[Tensor, Tensor]:
         features, skips = cubes, []
@@ -117,9 +120,12 @@ class Head(nn.Module):
 
 
 class Network(nn.Module):
-    def __init__(self) -> None:
+    """The trunk, with `widths` channels at its levels from fine to coarse, and the head."""
+
+    def __init__(self, widths: Sequence[int] = WIDTHS) -> None:
         super().__init__()
-        self.trunk, self.head = Trunk(), Head()
+        self.widths = tuple(widths)
+        self.trunk, self.head = Trunk(widths), Head()
 
 
 def interpolate(features: Tensor, positions: Tensor) -> Tensor:

@@ -1,19 +1,22 @@
-"""Finds a whole structure from its first strokes, or unaided, moving the window until the structure is inside it."""
+"""Finds a whole structure from its first input, or unaided, moving the window until the structure is inside it."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 import numpy as np
+from scipy.spatial import KDTree
 
 from ..image.box import Box, beside
+from ..image.clusters import length_mm, pieces_of
 from ..image.crop import Crop
 from ..image.morphology import dilate, parts_at, radius_mm, without_islands
 from ..image.volume import Volume
-from .classifier import UNSURE_LOGIT, Classifier
-from .features import Features
+from .classifier import Classifier
+from .clues import Clues, Progress
+from .contacts import contacts, rounded_off, widened
+from .features import Look
 from .marks import NO_MARKS, NO_VOXELS, Marks
-from .window import CUBE, Window, frame, frame_strokes
+from .scores import Answer, to_belief, to_field, to_logits
+from .window import CUBE, Window, frame, frame_rectangles, frame_strokes
 
 MOST_ZOOMS = 5
 SETTLED_GROWTH = 0.06
@@ -29,75 +32,61 @@ TRUSTED_SHARE = 0.7
 """The network lets a tube taper off near a tile's border, so only the middle of the tile is kept."""
 RIM_SHARE = 0.05
 """For the same reason, a window reaches this much beyond the box whose answers are used."""
-CONTACT_SHARE = 0.03
-"""Contact with a window's face counts once it is this share of the structure's typical cross-section."""
-
-Progress = Callable[[str], None]
-"""Told what is under way. It may raise an exception, which cancels the work."""
-
-
-def to_field(logits: np.ndarray) -> np.ndarray:
-    """Logits as a field for the spline, which saturates at ±1."""
-    return np.tanh(logits / 4)
-
-
-def to_belief(field: np.ndarray) -> np.ndarray:
-    """A field as the next pass's `previous`. What was unsure stays so, and can still go either way."""
-    return np.clip(1.5 * field, -1, 1)
-
-
-def contacts(part: Crop, window: Box, scan: Box, least_share: float = CONTACT_SHARE) -> list[np.ndarray]:
-    """For each face of the window that a mask reaches, short of the scan's own faces, the (n, 3) voxels there."""
-    found = []
-    for axis in range(3) if not part.box.is_empty else ():
-        for index, is_open in (
-            (0, part.box.low[axis] == window.low[axis] > scan.low[axis]),
-            (part.box.shape[axis] - 1, part.box.high[axis] == window.high[axis] < scan.high[axis]),
-        ):
-            if is_open and len(face := np.argwhere(part.array.take(index, axis))):
-                areas = np.count_nonzero(part.array, axis=tuple({0, 1, 2} - {axis}))
-                if len(face) > least_share * np.median(areas[areas > 0]):
-                    found.append(np.insert(face, axis, index, 1) + part.box.low)
-    return found
-
-
-def widened(box: Box, around: list[np.ndarray], by_mm: float, scan: Volume) -> Box:
-    for voxels in around:
-        box |= Box.around(np.median(voxels, axis=0)[None]).grown(by_mm / scan.spacing_mm)
-    return box & scan.box
+NEARBY_VOXELS = 40
+ADJUST_LOGITS = 5
+"""How far Less and More move the threshold at the most."""
 
 
 class Search:
     """Holds the field found so far. It is exactly 0 at voxels that no window has covered."""
 
-    def __init__(self, classifier: Classifier, scan: Volume, marks: Marks, progress: Progress) -> None:
-        self.classifier, self.scan, self.marks, self.progress = classifier, scan, marks, progress
+    def __init__(self, classifier: Classifier, scan: Volume, clues: Clues, progress: Progress) -> None:
+        self.classifier, self.scan, self.progress = classifier, scan, progress
+        self.marks, self.boxed = clues.marks, clues.boxed
+        self.seeds = np.vstack([clues.marks.inside, clues.boxed])
+        self.nearby = _nearby(clues.marks.outside, self.seeds, scan.spacing_mm)
         self.field = Crop(Box.of_shape((0, 0, 0)), np.zeros((0, 0, 0), np.float32))
 
-    def run(self) -> Crop:
-        """The structure's field, on a box around it."""
+    def run(self) -> Answer:
+        """The answer gives the structure's field, on a box around it."""
         scan = self.scan
-        found, ends = self._look(self._first_box(), self.marks, refine=False)
-        zoom_out = 1.5 if len(self.marks.inside) and not len(self.marks.outside) else 1.25  # then nothing bounds it
+        box = self._first_box()
+        found, ends = self._look(box, is_first=True)
+        zoom_out = 1.5 if len(self.marks.inside) and not len(self.nearby) else 1.25  # then nothing bounds it
         for zoom in range(MOST_ZOOMS):
-            if (content := found.box | Box.around(self.marks.inside)).is_empty:
+            if (content := found.box | Box.around(self.seeds)).is_empty:
                 break
-            box = frame(content, scan.spacing_mm, scan.shape, zoom_out, roundness=0.5)
-            box = widened(box, ends, 0.5 * (content.shape * scan.spacing_mm).max(), scan)
+            wider = frame(content, scan.spacing_mm, scan.shape, zoom_out, roundness=0.5)
+            wider = widened(wider, ends, 0.5 * (content.shape * scan.spacing_mm).max(), scan)
             radius = radius_mm(found.over(found.box.grown(1) & scan.box), scan.spacing_mm)
-            if zoom and radius < THINNEST_CELLS * (box.shape * scan.spacing_mm / CUBE).max():
-                self.follow(ends, radius)
+            if zoom and radius < THINNEST_CELLS * (wider.shape * scan.spacing_mm / CUBE).max():
+                self._follow(ends, radius)
                 break
-            earlier_count = np.count_nonzero(found.array)
-            found, ends = self._look(box, NO_MARKS, refine=True)
-            if not ends and np.count_nonzero(found.array) <= (1 + SETTLED_GROWTH) * earlier_count:
+            box, earlier_count = wider, found.voxel_count
+            found, ends = self._look(box, is_first=False)
+            if not ends and found.voxel_count <= (1 + SETTLED_GROWTH) * earlier_count:
                 break
-        box = self._structure(self.field).box.grown(MARGIN_VOXELS) & scan.box
-        field = self.field.over(box)
-        field[field == 0] = -1
-        return Crop(box, without_islands(field, self.marks.inside - box.low, ISLAND_SHARE))
+        else:
+            if ends:
+                self._paste(rounded_off(Crop(box, self.field.over(box)), box, scan.box))
+        return self._answer
 
-    def follow(self, ends: list[np.ndarray], radius: float) -> None:
+    def _answer(self, amount: float) -> Crop:
+        field = self.field
+        if amount:
+            near = Box.of_mask((field.array > -1) & (field.array != 0)).shifted(field.box.low)
+            known = field.over(near)
+            moved = Crop(near, to_field(to_logits(known) + np.float32(ADJUST_LOGITS * amount)))
+            if amount > 0:
+                moved = Crop(near, np.maximum(known, rounded_off(moved, field.box, self.scan.box).array))
+            field = Crop(near, np.where(known == 0, known, moved.array))
+        field = Crop(field.box, self.marks.imposed(field))
+        box = self._structure(field).box.grown(MARGIN_VOXELS) & self.scan.box
+        values = field.over(box)
+        values[values == 0] = -1
+        return Crop(box, without_islands(values, self.seeds - box.low, ISLAND_SHARE))
+
+    def _follow(self, ends: list[np.ndarray], radius: float) -> None:
         """Track tubes from where they left a window, each tile seeded by the end that the last one found."""
         scan = self.scan
         half_side = np.maximum(TILE_RADII * radius / 2, 16 * scan.spacing_mm.min()) / scan.spacing_mm
@@ -109,53 +98,74 @@ class Search:
             tile, box = (Box.around(centre[None]).grown(share * half_side) & scan.box for share in (1, TRUSTED_SHARE))
             end = end[box.holds(end)]
             seeds = end[self.field.at(end) >= np.median(self.field.at(end))]
-            marks = Marks.join([self.marks, Marks(seeds, NO_VOXELS)])
-            known, seen = self.field.over(box), self._classify(tile, box, marks, NO_MARKS, refine=True)
+            known, seen = self.field.over(box), self._classify(tile, box, False, seeds)
             field = np.where(known == 0, seen, known)
             tube = parts_at(field > 0, end - box.low)
-            self._paste(Crop(box, np.where(dilate(tube, 3) | (known != 0), field, np.float32(-1))))
+            field = np.where(dilate(tube, 3) | (known != 0), field, np.float32(-1))
             fresh = Crop(box, tube & (known == 0))
-            if np.count_nonzero(fresh.array) < 0.2 * tube.size:  # any more is no tube, but a leak
+            if fresh.voxel_count < 0.2 * tube.size:
                 ends += contacts(fresh, box, scan.box)
+            else:  # that is no tube, but a leak
+                field = np.where(known == 0, rounded_off(Crop(box, field), box, scan.box).array, known)
+            self._paste(Crop(box, field))
 
     def _first_box(self) -> Box:
-        """Around the strokes or, with none, the tile in which a site's model is surest of the most."""
+        """Around the input or, with none, the tile in which a site's model is surest of the most."""
         scan, cohort = self.scan, self.classifier.cohort
-        if len(self.marks.inside) or not cohort:
-            return frame_strokes(scan.array, self.marks, scan.spacing_mm)
+        if len(self.boxed):
+            return frame_rectangles(self.seeds, scan.spacing_mm, scan.shape)
+        if len(self.seeds) or not cohort:
+            return frame_strokes(scan.array, Marks(self.seeds, self.nearby), scan.spacing_mm)
         tiles = cohort.tiles(scan)
         if len(tiles) == 1:
             return tiles[0]
-        return max(tiles, key=lambda tile: self._classify(tile, tile, self.marks, NO_MARKS, False).clip(0).sum())
+        return max(tiles, key=lambda tile: self._classify(tile, tile, is_first=True).clip(0).sum())
 
     def _still_open(self, end: np.ndarray) -> np.ndarray:
         return end[(self.field.at(beside(end, self.scan.shape)) == 0).reshape(-1, 6).any(1)]
 
-    def _look(self, box: Box, latest: Marks, refine: bool) -> tuple[Crop, list[np.ndarray]]:
+    def _look(self, box: Box, is_first: bool) -> tuple[Crop, list[np.ndarray]]:
         """The structure within the box, and where it leaves the box."""
         wider = box.grown(RIM_SHARE * box.shape) & self.scan.box
-        field = Crop(box, self._classify(wider, box, self.marks, latest, refine))
+        field = Crop(box, self._classify(wider, box, is_first))
         found = self._structure(field)
         self._paste(field)
         return found, contacts(found, box, self.scan.box)
 
-    def _classify(self, seen: Box, box: Box, marks: Marks, latest: Marks, refine: bool) -> np.ndarray:
+    def _classify(self, seen: Box, box: Box, is_first: bool, seeds: np.ndarray = NO_VOXELS) -> np.ndarray:
+        """The field on `box` from a look at `seen`. The first look is coarse, since it only finds the extent."""
         self.progress("Classifying")
-        window = Window(seen)
-        previous = to_belief(window.pick(self.field))
-        features = Features(self.scan.array, window, marks, latest, previous, self.classifier.prior)
-        logits = self.classifier.classify(features, refine)
-        near = window.to_scan(Box.of_mask(logits > -UNSURE_LOGIT)).grown(window.step + MARGIN_VOXELS) & box
+        window, (inside, outside) = Window(seen), self.marks
+        outside = np.vstack([self.nearby[~seen.holds(self.nearby)], outside[seen.holds(outside)]])
+        marks = Marks(np.vstack([inside, seeds]), outside)
+        latest = marks if is_first else NO_MARKS
+        look = Look(self.scan, window, marks, latest, to_belief(window.pick(self.field)), boxed=self.boxed)
+        logits = self.classifier.classify(look, refine=not is_first)
+        near = window.to_scan(Box.of_mask(logits > -ADJUST_LOGITS)).grown(window.step + MARGIN_VOXELS) & box
         field = window.to_voxels(to_field(logits), near)
         field[field == 0] = -1e-6
         return marks.imposed(Crop(box, Crop(near, field).over(box, -1)))
 
     def _structure(self, field: Crop) -> Crop:
         mask = Crop(field.box, field.array > 0).trimmed()
-        return Crop(mask.box, parts_at(mask.array, self.marks.inside - mask.box.low, ISLAND_SHARE)).trimmed()
+        return Crop(mask.box, parts_at(mask.array, self.seeds - mask.box.low, ISLAND_SHARE)).trimmed()
 
     def _paste(self, field: Crop) -> None:
         box = self.field.box | field.box
         if (box.shape != self.field.box.shape).any():
             self.field = Crop(box, self.field.over(box))
         self.field.array[field.box.within(box)] = field.array
+
+
+def _nearby(outside: np.ndarray, seeds: np.ndarray, spacing_mm: np.ndarray) -> np.ndarray:
+    """The outside strokes that speak of this structure's extent, as a loop does and a far dot does not."""
+    if not len(seeds) or not len(outside):
+        return NO_VOXELS
+    tree = KDTree(seeds[:: len(seeds) // 200 + 1] * spacing_mm)
+    reach_mm = max(NEARBY_VOXELS * spacing_mm.min(), 1.5 * length_mm(seeds, spacing_mm))
+    nearby = [
+        piece
+        for piece in pieces_of(outside, spacing_mm)
+        if tree.query(piece[::7] * spacing_mm)[0].min() < max(reach_mm, length_mm(piece, spacing_mm))
+    ]
+    return np.vstack([NO_VOXELS, *nearby])

@@ -9,12 +9,14 @@ import numpy as np
 from ..image.box import Box, beside
 from ..image.crop import Crop
 from ..image.intensities import cleaned
-from ..image.separable import contract, resample
+from ..image.separable import contract
 from .marks import Marks
 
 CUBE = (48, 48, 48)
 MOST_SAMPLES_AN_AXIS = 144
 SMALLEST_SIDE_VOXELS = 24
+FIRST_LOOK_MM, FIRST_LOOK_MOST_VOXELS = 64, 128
+"""A click says nothing of the structure's size, so the first window is at least this wide."""
 MOST_STEPS_BACK = 6
 MOSTLY_ALIKE = 0.5
 
@@ -70,16 +72,6 @@ class Window:
         inside = voxels[self.box.holds(voxels)]
         return np.minimum((inside - self.box.low + self.step // 2) // self.step, self.shape - 1)
 
-    def stamp(self, samples: np.ndarray) -> np.ndarray:
-        """A cube that is 1 in each cell that one of the (n, 3) samples covers, however thin the stroke."""
-        cells = np.minimum(self.shape, CUBE)
-        marks = np.zeros(cells, np.float32)
-        marks[tuple(((samples + 0.5) * cells / self.shape).astype(int).T)] = 1
-        nearest = [
-            ((np.arange(side) + 0.5) * count / side).astype(int) for side, count in zip(CUBE, cells, strict=True)
-        ]
-        return np.clip(1.5 * resample(marks, CUBE), marks[np.ix_(*nearest)], 1)
-
 
 def frame(content: Box, spacing_mm: np.ndarray, scan_shape: Sequence[int], zoom_out: float, roundness: float) -> Box:
     """A box `zoom_out` times as large as `content`, with no side under `roundness` times the longest, in the scan."""
@@ -88,9 +80,17 @@ def frame(content: Box, spacing_mm: np.ndarray, scan_shape: Sequence[int], zoom_
     return content.grown(np.maximum((sides_mm / spacing_mm - content.shape) / 2, 2)) & Box.of_shape(scan_shape)
 
 
+def frame_rectangles(boxed: np.ndarray, spacing_mm: np.ndarray, scan_shape: Sequence[int]) -> Box:
+    """Where to look first for a structure that the (n, 3) voxels of a rectangle hold on one plane."""
+    return frame(Box.around(boxed), spacing_mm, scan_shape, zoom_out=1.6, roundness=1)
+
+
 def frame_strokes(image: np.ndarray, marks: Marks, spacing_mm: np.ndarray) -> Box:
     """Where to look first: around the strokes and, if none is background, far enough out to see some other tissue."""
-    box = frame(Box.around(marks.inside), spacing_mm, image.shape, zoom_out=1.7, roundness=0.75)
+    strokes = Box.around(marks.inside)
+    least_side_mm = min(FIRST_LOOK_MM, FIRST_LOOK_MOST_VOXELS * spacing_mm.min())
+    zoom_out = max(1.7, least_side_mm / (strokes.shape * spacing_mm).max())
+    box = frame(strokes, spacing_mm, image.shape, zoom_out, roundness=0.85)
     if len(marks.outside):
         return box | frame(Box.around(np.vstack(marks)), spacing_mm, image.shape, zoom_out=1.1, roundness=0.6)
     near = beside(marks.inside[:: len(marks.inside) // 200 + 1], box.high)

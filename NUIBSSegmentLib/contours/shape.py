@@ -104,12 +104,14 @@ class Shape:
         return axes, distances_mm
 
     def _heights_if_stacked(self) -> tuple[Plane, np.ndarray] | None:
-        """If all curves lie on parallel planes: one of them, and the heights of all planes that are parallel to it."""
+        """If all curves lie on parallel planes: one of them, and their heights along its normal.
+
+        Empty planes do not count, since saying that nothing is there must not make the structure reach further.
+        """
         drawn = [trace.plane for trace in self.traces if not trace.is_empty]
         if not all(are_parallel(drawn[0], plane) for plane in drawn):
             return None
-        origins = [trace.plane.origin for trace in self.traces if are_parallel(drawn[0], trace.plane)]
-        return drawn[0], np.sort(drawn[0].distance_mm(origins))
+        return drawn[0], np.sort(drawn[0].distance_mm([plane.origin for plane in drawn]))
 
     def _across_planes(self, step_mm: float, most: int) -> tuple[np.ndarray, np.ndarray]:
         """Points spread over the traced planes and the box's walls, and 1 for those inside or −1 for those outside."""

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy import ndimage
-from scipy.spatial import KDTree
 
 from ..errors import InputError
 from ..image.plane import Plane
@@ -60,8 +59,18 @@ def thin(points: np.ndarray, cell_mm: float) -> np.ndarray:
     return np.unique(cells @ (2**20) ** np.arange(points.shape[1]), return_index=True)[1]
 
 
+def filled(curve_pixels: np.ndarray, shape: np.ndarray) -> np.ndarray:
+    """The pixels within a closed (n, 2) curve: those that an odd number of its edges precede in their row."""
+    starts, ends, rows = curve_pixels, np.roll(curve_pixels, -1, 0), np.arange(shape[0])[:, None]
+    row, edge = np.nonzero((starts[:, 0] <= rows) != (ends[:, 0] <= rows))
+    share = (row - starts[edge, 0]) / (ends[edge, 0] - starts[edge, 0])
+    crossings = np.zeros(shape, int)
+    np.add.at(crossings, (row, np.ceil(starts[edge, 1] + share * (ends[edge, 1] - starts[edge, 1])).astype(int)), 1)
+    return crossings.cumsum(1) % 2 == 1
+
+
 class Trace:
-    """The inside is what an odd number of curves enclose, so direction does not matter and a nested curve is a hole.
+    """The inside is what the curves enclose, whichever way they run. A curve mostly within a larger one is a hole.
 
     :ivar outline: (n, 3) RAS points along the curves, at most about a voxel apart.
     :ivar inward: for each, the unit vector in the plane that points inside.
@@ -77,7 +86,10 @@ class Trace:
         low, high = np.vstack(flat).min(0), np.vstack(flat).max(0)
         self._pixel_mm = max(voxel_mm / 2, (high - low).max() / MOST_PIXELS_A_SIDE)
         self._low = low - 3.01 * self._pixel_mm
-        inside = self._fill(flat, np.ceil((high - low) / self._pixel_mm).astype(int) + 7)
+        shape = np.ceil((high - low) / self._pixel_mm).astype(int) + 7
+        inside = np.zeros(shape, bool)
+        for area in sorted((filled((c - self._low) / self._pixel_mm, shape) for c in flat), key=np.sum, reverse=True):
+            inside[area] = 2 * np.count_nonzero(inside[area]) <= np.count_nonzero(area)
         if not inside.any():
             return
         depths = ndimage.distance_transform_edt(inside) - ndimage.distance_transform_edt(~inside)
@@ -124,37 +136,3 @@ class Trace:
         beyond_mm = np.linalg.norm(pixels - held, axis=1) * self._pixel_mm
         depths_mm = ndimage.map_coordinates(self._depths_mm, held.T, order=1)
         return np.where(beyond_mm > 0, -np.hypot(depths_mm, beyond_mm), depths_mm)
-
-    def _fill(self, flat: list[np.ndarray], shape: np.ndarray) -> np.ndarray:
-        """Count, along each row of pixels, the edges crossed so far."""
-        starts = (np.vstack(flat) - self._low) / self._pixel_mm
-        ends = (np.vstack([np.roll(curve, -1, 0) for curve in flat]) - self._low) / self._pixel_mm
-        rows = np.arange(shape[0])[:, None]
-        row, edge = np.nonzero((starts[:, 0] <= rows) != (ends[:, 0] <= rows))
-        share = (row - starts[edge, 0]) / (ends[edge, 0] - starts[edge, 0])
-        crossings = np.zeros(shape, int)
-        np.add.at(crossings, (row, np.ceil(starts[edge, 1] + share * (ends[edge, 1] - starts[edge, 1])).astype(int)), 1)
-        return crossings.cumsum(1) % 2 == 1
-
-
-def merge_coplanar(drawn: Sequence[tuple[Plane, list[np.ndarray]]], grid: Grid) -> list[tuple[Plane, list[np.ndarray]]]:
-    """One entry a plane. Later curves join earlier ones but replace any that they retrace; none at all clears it."""
-    merged: list[tuple[Plane, list[np.ndarray]]] = []
-    for plane, curves in drawn:
-        for index, (other, earlier) in enumerate(merged):
-            if are_coplanar(plane, other, grid):
-                kept = [old for old in earlier if curves and not any(_retraces(new, old) for new in curves)]
-                merged[index] = other, kept + curves
-                break
-        else:
-            merged.append((plane, curves))
-    return merged
-
-
-def _retraces(new: np.ndarray, old: np.ndarray) -> bool:
-    """Whether two curves cross each other, or run almost together."""
-    size_mm = np.ptp(old, axis=0).max()
-    gaps_mm = KDTree(resampled(old, size_mm / 100)).query(resampled(new, size_mm / 100))[0]
-    return bool(
-        gaps_mm.min() < 0.01 * size_mm and np.median(gaps_mm) < 0.2 * size_mm or gaps_mm.mean() < 0.03 * size_mm
-    )

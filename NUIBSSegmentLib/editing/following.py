@@ -5,10 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from ..cascade.classifier import Classifier
+from ..cascade.clues import Progress
 from ..cascade.device import one_blas_thread
-from ..cascade.features import Features
+from ..cascade.features import Look
 from ..cascade.marks import NO_MARKS
-from ..cascade.search import Progress, to_belief, to_field
+from ..cascade.scores import to_belief, to_field
 from ..cascade.window import Window
 from ..contours.doubt import distance_to_planes_mm, geometric_logits
 from ..contours.shape import Shape
@@ -16,7 +17,7 @@ from ..image.crop import Crop
 from ..image.morphology import without_islands
 from ..image.separable import resample
 from ..image.volume import Volume
-from .precedence import traced_marks
+from .marking import traced_marks
 
 GEOMETRY_WEIGHT = 0.3
 
@@ -27,8 +28,8 @@ def follow_image(classifier: Classifier, scan: Volume, shape: Shape, progress: P
     progress("Following the image")
     box = shape.box & scan.box
     marks, window = traced_marks(shape.traces, scan, box), Window(box)
-    first = classifier.classify(Features(scan.array, window, marks, marks, np.zeros(window.shape)), refine=False)
-    logits = classifier.classify(Features(scan.array, window, marks, NO_MARKS, to_belief(to_field(first))), refine=True)
+    first = classifier.classify(Look(scan, window, marks, marks, np.zeros(window.shape)), refine=False)
+    logits = classifier.classify(Look(scan, window, marks, NO_MARKS, to_belief(to_field(first))), refine=True)
     axes, depths_mm = shape.lattice
     unseen_mm = distance_to_planes_mm(scan, axes, shape.traces)
     geometry = resample(geometric_logits(depths_mm, unseen_mm, scan.spacing_mm.min()), shape.box.shape)

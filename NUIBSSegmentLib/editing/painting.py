@@ -1,117 +1,156 @@
-"""Strokes to a surface, through the cascade."""
+"""Strokes and rectangles: what the network is asked, and how its answer changes the result."""
 
 from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from ..cascade.cascades import Cascade
-from ..cascade.device import one_blas_thread
-from ..cascade.marks import NO_MARKS, Marks
-from ..cascade.search import Progress
-from ..contours.fitting import pins_of
+from ..cascade.clues import Clues, Progress
+from ..cascade.marks import NO_VOXELS, Marks
+from ..cascade.scores import Answer
+from ..cascade.stages import Stages
 from ..image.box import Box
+from ..image.clusters import mask_clusters
 from ..image.crop import Crop
 from ..image.morphology import dilate, parts_at
 from ..image.volume import Volume
 from ..surface.deform import refit
 from ..surface.fit import fit_scores
-from ..surface.pin import Pins, pin
 from ..surface.surface import Surface
-from .inputs import Drag, Input, Limit, Stroke
-from .precedence import painted_marks, traced_marks, traces_of, without
+from .inputs import Input, Rectangle, Stroke
+from .marking import rectangle_marks
+from .precedence import Standing, region_of
+from .settling import Rules, settled
 from .state import State
 
-STROKE_HALO_VOXELS = 3
-REACH_MM = 10
-"""A correction changes nothing farther than this from its stroke and from the change connected to that."""
-OPENING_STROKES = 6
-OPENING_CONTRADICTS = 0.1
+CONTRADICTING_SHARE = 0.1
+"""A stroke agrees with a first guess if less than this share of it lies on the wrong side."""
+AWAY_VOXELS = 8
+"""An inside stroke is in a new part if the result comes no nearer than this many of the finest voxels."""
+SEAM_VOXELS = 2
+"""How far beyond the change the new field blends into the old."""
 
 
-@one_blas_thread()
-def paint(
-    cascade: Cascade,
-    scan: Volume,
-    state: State,
-    done: list[Input],
-    latest: Marks,
-    limit: Crop | None,
-    progress: Progress,
-    from_contours: bool,
-) -> State:
-    """The first result if there is none yet, and otherwise a correction that leaves the rest alone."""
-    traces, new = traces_of(done, scan), np.vstack(latest)
-    around = state.surface.box | Box.around(new)
-    around = around.grown(around.shape.max() / 2)
+class Proposal(NamedTuple):
+    """The network's answer to one input, with what is needed to apply it at any amount."""
 
-    def honoured(earlier: Marks) -> Marks:
-        """Without the voxels that a later input has overruled."""
-        inside, outside = (without(voxels, new, scan) for voxels in earlier)
-        return Marks(inside[state.mask.at(inside)], outside[~state.mask.at(outside)])
-
-    painted = Marks.join([honoured(painted_marks(done, scan)), latest])
-    marks = Marks.join([painted, honoured(traced_marks(traces, scan, around))])
-    if afresh := state.mask.box.is_empty or _is_opening(state, done, latest):
-        surface, changed = first_surface(cascade, scan, limit, progress, marks), scan.box
-    else:
-        target, reach = cascade.correct(scan, state.surface, marks, latest, progress, from_contours)
-        for edit in done:
-            if isinstance(edit, Drag):
-                _spare(edit, Crop(target.box, reach), new, scan)
-        surface = refit(state.surface, target, reach, cascade.stages.deformation_steps)
-        changed = Crop(target.box, reach).trimmed().box.grown(8)
-    traced = pins_of(traces, scan, around)
-    traced = traced.only(changed.holds(traced.voxels)).met_by(state.surface)
-    traced = traced.only(~_halo(new, scan).at(np.rint(traced.voxels).astype(int)))
-    pins = Pins.join([Pins.at(painted.inside, 1), Pins.at(painted.outside, -1), traced])
-    edited = state.edited(pin(surface, pins.only(changed.holds(pins.voxels))))
-    edited = State(edited.surface, without(edited.exceptions, new, scan), cascade.device.type)
-    return edited if afresh else _without_strays(edited, state.mask, new, scan)
+    answer: Answer
+    side: int
+    standing: Standing
+    seeds: np.ndarray
+    """The voxels that the change must hang together with. There are none for an improvement of the first guess."""
 
 
-@one_blas_thread()
-def first_surface(
-    cascade: Cascade, scan: Volume, limit: Crop | None, progress: Progress, marks: Marks = NO_MARKS
-) -> Surface:
-    bounds, stages = limit.box.grown(4) & scan.box if limit else scan.box, cascade.stages
-    local = Marks(*(voxels[bounds.holds(voxels)] - bounds.low for voxels in marks))
-    box, field = cascade.find(scan.cropped(bounds), local, progress)
-    if not (field > 0).any():
-        return Surface.empty(scan)
-    return fit_scores(scan, Crop(box.shifted(bounds.low), field), stages.uniform_knots, stages.deformation_steps)
+class Painter:
+    """Asks the cascade about inputs that follow the `earlier` ones, whose result is `state`."""
+
+    def __init__(
+        self, cascade: Cascade, scan: Volume, state: State, earlier: Sequence[Input], progress: Progress
+    ) -> None:
+        self._cascade, self._scan, self._state, self._earlier, self._progress = cascade, scan, state, earlier, progress
+        self._region = region_of(earlier)
+
+    def stroke(self, stroke: Stroke, may_improve: bool) -> Proposal | None:
+        """None if the stroke only says what the result says."""
+        wrong = stroke.voxels[self._state.mask.at(stroke.voxels) != stroke.foreground]
+        if stroke.foreground and self._is_away(stroke.voxels):
+            standing = self._standing(stroke)
+            clues = Clues(Marks(stroke.voxels, standing.clues.marks.outside))
+            return Proposal(self._search(clues), 1, standing, stroke.voxels)
+        if may_improve and len(wrong) < CONTRADICTING_SHARE * len(stroke.voxels):
+            return self._improvement(stroke) or (self.correction(stroke) if len(wrong) else None)
+        return self.correction(stroke) if len(wrong) else None
+
+    def correction(self, stroke: Stroke, is_cautious: bool = False) -> Proposal:
+        """For a stroke that contradicts the result. If it `is_cautious`, all the result counts as imported."""
+        standing, mask = self._standing(stroke), self._state.mask
+        clues = standing.clues._replace(imported=mask) if is_cautious else standing.clues
+        answer = self._cascade.correct(self._scan, clues, stroke.voxels, stroke.side, self._progress)
+        return Proposal(answer, stroke.side, standing, stroke.voxels[mask.at(stroke.voxels) != stroke.foreground])
+
+    def rectangle(self, rectangle: Rectangle) -> Proposal | None:
+        """A search for what the rectangle holds. None if the rectangle lies beyond all that may change."""
+        (boxed, rim), standing = rectangle_marks(rectangle, self._scan), Standing(self._earlier, self._state)
+        if self._region and not len(boxed := boxed[self._region.at(boxed)]):
+            return None
+        clues = Clues(Marks(NO_VOXELS, np.vstack([rim, standing.painted.outside])), boxed)
+        return Proposal(self._search(clues), 1, standing, boxed)
+
+    def unaided(self) -> Proposal:
+        """What a site's model finds with no input."""
+        return Proposal(self._search(Clues()), 1, Standing([], self._state), NO_VOXELS)
+
+    def _improvement(self, stroke: Stroke) -> Proposal | None:
+        """A new search for the part of the first guess that the stroke speaks of, if it is near one."""
+        if self._state.is_empty:
+            return None
+        painted, spacing_mm = Box.around(stroke.voxels), self._scan.spacing_mm
+        part = min(mask_clusters(self._state.mask, spacing_mm), key=lambda part: painted.gap_voxels(part.box))
+        around = part.box.grown((part.box.shape * spacing_mm).max() / 2 / spacing_mm)
+        standing = self._standing(stroke)
+        (inside, outside), boxed = standing.clues.marks, standing.clues.boxed
+        clues = Clues(Marks(inside[around.holds(inside)], outside), boxed[around.holds(boxed)])
+        if not around.holds(stroke.voxels).any() or not len(clues.marks.inside) + len(clues.boxed):
+            return None
+        found, others = self._search(clues), self._state.mask.without(part)
+
+        def answer(amount: float) -> Crop:
+            box = (field := found(amount)).box | part.box.grown(SEAM_VOXELS) & self._scan.box
+            return Crop(
+                box, np.where(dilate(others.over(box), SEAM_VOXELS), np.float32(-stroke.side), field.over(box, -1))
+            )
+
+        return Proposal(answer, stroke.side, standing, NO_VOXELS)
+
+    def _search(self, clues: Clues) -> Answer:
+        """On the part of the scan that may change."""
+        scan = self._scan
+        bounds = self._region.box.grown(4) & scan.box if self._region else scan.box
+        inside, outside, boxed = (voxels[bounds.holds(voxels)] - bounds.low for voxels in (*clues.marks, clues.boxed))
+        found = self._cascade.find(scan.cropped(bounds), Clues(Marks(inside, outside), boxed), self._progress)
+        return lambda amount: Crop((field := found(amount)).box.shifted(bounds.low), field.array)
+
+    def _standing(self, stroke: Stroke) -> Standing:
+        marks = Marks(stroke.voxels, NO_VOXELS) if stroke.foreground else Marks(NO_VOXELS, stroke.voxels)
+        return Standing(self._earlier, self._state, marks)
+
+    def _is_away(self, voxels: np.ndarray) -> bool:
+        spacing_mm = self._scan.spacing_mm
+        radii = np.maximum(1, AWAY_VOXELS * spacing_mm.min() / spacing_mm)
+        box = Box.around(voxels).grown(radii)
+        return not (dilate(Crop.of_voxels(voxels).over(box), radii) & self._state.mask.over(box)).any()
 
 
-def _is_opening(state: State, done: list[Input], latest: Marks) -> bool:
-    """Early strokes that contradict next to nothing are no corrections. They tell more about the whole structure."""
-    if len(done) >= OPENING_STROKES or not all(isinstance(edit, Stroke | Limit) for edit in done):
-        return False
-    return bool(np.mean(np.r_[~state.mask.at(latest.inside), state.mask.at(latest.outside)]) < OPENING_CONTRADICTS)
+def with_proposal(state: State, proposal: Proposal, amount: float, stages: Stages) -> State:
+    """The state after an answer of the network, taken at an amount from −1 (less) to 1 (more)."""
+    answer, side, standing, seeds = proposal
+    field, grid = answer(amount), state.surface.grid
+    standing.marks.imposed(field)
+    if state.is_empty:
+        if not (field.array > 0).any():
+            return state
+        surface = fit_scores(grid, field, stages.uniform_knots, stages.deformation_steps)
+        rules = Rules(standing.marks, standing.pins, side)
+        return replace(settled(State.empty(grid), surface, rules, Box.around(seeds)), is_first_guess=True)
+    surface = _moved(state, field, proposal, stages.deformation_steps)
+    after = settled(state, surface, Rules(standing.marks, standing.pins, side, seeds), Box.around(seeds))
+    return replace(after, is_first_guess=state.is_first_guess and not len(seeds))
 
 
-def _without_strays(state: State, before: Crop, painted: np.ndarray, scan: Volume) -> State:
-    """Fitting the spline can break a thin change into pieces. Those that end far from the stroke's are taken back."""
-    box = state.mask.box | before.box | Box.around(painted)
-    stroke = Crop.of_voxels(painted)
-    box, changed = Crop(box, (state.mask.over(box) != before.over(box)) | stroke.over(box)).trimmed()
-    near = dilate(parts_at(changed, painted - box.low), REACH_MM / np.sqrt(3) / scan.spacing_mm)
-    if not len(strays := Crop(box, changed & ~near).voxels()):
-        return state
-    flipped = np.vstack([without(state.exceptions, strays, scan), without(strays, state.exceptions, scan)])
-    return State(state.surface, flipped, state.device)
-
-
-def _halo(voxels: np.ndarray, scan: Volume) -> Crop:
-    """Where a new stroke overrules earlier drags and contours."""
-    radii = STROKE_HALO_VOXELS * scan.spacing_mm.min() / scan.spacing_mm
-    box = Box.around(voxels).grown(radii)
-    return Crop(box, dilate(Crop.of_voxels(voxels).over(box), radii))
-
-
-def _spare(earlier: Drag, reach: Crop, painted: np.ndarray, scan: Volume) -> None:
-    """Take the place of a drag out of `reach`, except right around the voxels that the user paints there."""
-    path = scan.to_voxels(np.linspace(earlier.start, earlier.end, 8))
-    box = Box.around(path).grown(earlier.radius_mm / scan.spacing_mm) & reach.box
-    voxels = Crop(box, reach.over(box)).voxels()
-    if len(voxels):
-        near_drag = np.linalg.norm((voxels[:, None] - path) * scan.spacing_mm, axis=2).min(1) < earlier.radius_mm
-        reach.array[tuple((voxels[near_drag & ~_halo(painted, scan).at(voxels)] - reach.box.low).T)] = False
+def _moved(state: State, field: Crop, proposal: Proposal, deformation_steps: int) -> Surface:
+    """The surface, following the field as far as that flips voxels to the proposal's side and reaches its seeds."""
+    (box, values), side, spacing_mm = field, proposal.side, state.surface.grid.spacing_mm
+    if box.is_empty:
+        return state.surface
+    spared = proposal.standing.dragged(box)
+    flipped = (side * values > 0) & (state.mask.over(box) != (side > 0))
+    change = flipped & ~spared
+    if len(proposal.seeds):
+        change = parts_at(change, proposal.seeds - box.low)
+    reach = dilate(change, np.maximum(1, SEAM_VOXELS * spacing_mm.min() / spacing_mm)) & ~spared & (change | ~flipped)
+    target = side * np.maximum(side * values, side * state.surface.sample(box.axes()))
+    return refit(state.surface, Crop(box, target), reach, deformation_steps, side)

@@ -1,77 +1,158 @@
-"""What a list of inputs says about single voxels and points."""
+"""Which input wins. No other file decides that.
+
+Of two inputs that contradict each other, the later one wins. A result has every input applied in turn, so it already
+shows who has won: an earlier input *stands* wherever the result still agrees with it and the new input leaves it alone.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import reduce
+from functools import cached_property, reduce
 
 import numpy as np
 
-from ..cascade.marks import NO_MARKS, Marks
-from ..contours.fitting import labelled_points
-from ..contours.trace import Trace, merge_coplanar
+from ..cascade.clues import Clues
+from ..cascade.marks import NO_MARKS, NO_VOXELS, Marks
+from ..contours.fitting import pins_of
+from ..contours.retracing import merge_coplanar
+from ..contours.trace import Trace
 from ..image.box import Box
-from ..image.crop import Crop
+from ..image.crop import EMPTY_MASK, Crop
+from ..image.morphology import dilate
 from ..image.volume import Grid
-from .inputs import Automatic, Contours, Input, Limit, Start, Stroke
+from ..surface.pin import Pins
+from .inputs import Automatic, Contours, Drag, Fence, Input, Limit, Overwrite, Rectangle, Start, Stroke
+from .marking import rectangle_marks, traced_marks
+from .state import State
+
+HALO_VOXELS = 3
+"""This near to its voxels, a new input overrules earlier contours and drags."""
 
 
-def since_start(edits: Sequence[Input]) -> list[Input]:
+def since_start(inputs: Sequence[Input]) -> list[Input]:
     """A starting mask, or an automatic result, replaces all that came before it."""
-    starts = [index for index, edit in enumerate(edits) if isinstance(edit, Start | Automatic)]
-    return list(edits[max(starts, default=0) :])
+    starts = [index for index, given in enumerate(inputs) if isinstance(given, Start | Automatic)]
+    return list(inputs[max(starts, default=0) :])
 
 
-def begins_with_contours(edits: Sequence[Input]) -> bool:
-    """Whether curves, not a stroke, a mask or a model, first showed the structure."""
-    for edit in since_start(edits):
-        if isinstance(edit, Automatic):
-            return False
-        if isinstance(edit, Contours) and edit.curves:
-            return True
-        if isinstance(edit, Start) and not edit.mask.box.is_empty or isinstance(edit, Stroke) and edit.foreground:
-            return False
-    return False
+def limit_of(inputs: Sequence[Input]) -> Crop | None:
+    """Where the result may lie, if that is limited: all limits hold."""
+    masks = [given.mask for given in inputs if isinstance(given, Limit)]
+    return reduce(Crop.intersection, masks) if masks else None
 
 
-def limit_of(edits: Sequence[Input]) -> Crop | None:
-    def both(a: Crop, b: Crop) -> Crop:
-        return Crop(a.box & b.box, a.over(a.box & b.box) & b.over(a.box & b.box))
-
-    masks = [edit.mask for edit in edits if isinstance(edit, Limit)]
-    return reduce(both, masks) if masks else None
+def fence_of(inputs: Sequence[Input]) -> Crop | None:
+    """Where the next input may change something, if that is limited: the last fence holds."""
+    return next((given.mask for given in reversed(inputs) if isinstance(given, Fence)), None)
 
 
-def traces_of(edits: Sequence[Input], grid: Grid) -> list[Trace]:
-    drawn = [(edit.plane, edit.curves) for edit in since_start(edits) if isinstance(edit, Contours)]
+def region_of(inputs: Sequence[Input]) -> Crop | None:
+    """Where the next input may add something, if that is limited."""
+    masks = [mask for mask in (limit_of(inputs), fence_of(inputs)) if mask]
+    return reduce(Crop.intersection, masks) if masks else None
+
+
+def imported_mask(inputs: Sequence[Input]) -> Crop | None:
+    """What other tools have put into the structure, if anything."""
+    mask = EMPTY_MASK
+    for given in since_start(inputs):
+        if isinstance(given, Start):
+            mask = given.mask
+        elif isinstance(given, Overwrite):
+            mask = given.applied_to(mask)
+    return None if mask.box.is_empty else mask
+
+
+def traces_of(inputs: Sequence[Input], grid: Grid) -> list[Trace]:
+    """One for each traced plane, without the curves that later ones have replaced."""
+    drawn = [(given.plane, given.curves) for given in since_start(inputs) if isinstance(given, Contours)]
     return [Trace(plane, curves, grid.spacing_mm.min()) for plane, curves in merge_coplanar(drawn, grid)]
 
 
-def painted_marks(edits: Sequence[Input], grid: Grid) -> Marks:
-    """Where strokes overlap, the later one counts."""
-    strokes = [edit for edit in reversed(edits) if isinstance(edit, Stroke)]
+def painted_marks(inputs: Sequence[Input], grid: Grid) -> Marks:
+    """The voxels of all strokes. Where strokes overlap, the later one counts."""
+    strokes = [given for given in reversed(inputs) if isinstance(given, Stroke)]
     if not strokes:
         return NO_MARKS
     voxels = np.vstack([stroke.voxels for stroke in strokes])
-    first = np.unique(_numbers(voxels, grid), return_index=True)[1]
+    first = np.unique(np.ravel_multi_index(tuple(voxels.T), grid.shape), return_index=True)[1]
     foreground = np.repeat([stroke.foreground for stroke in strokes], [len(stroke.voxels) for stroke in strokes])
     return Marks(voxels[first[foreground[first]]], voxels[first[~foreground[first]]])
 
 
-def traced_marks(traces: Sequence[Trace], grid: Grid, box: Box) -> Marks:
-    """The voxels of `box` along the planes, except those so near a curve that their side is open."""
-    groups = []
-    for trace in traces:
-        points, depths_mm = labelled_points(trace, grid, box & grid.box, most_a_side=110)
-        voxels = grid.nearest_voxels(points)
-        slip_mm = np.linalg.norm(grid.to_ras(voxels) - points, axis=1)
-        groups.append(Marks(voxels[depths_mm > slip_mm], voxels[depths_mm < -slip_mm]))
-    return Marks.join(groups)
+class Standing:
+    """What the `earlier` inputs, which gave `state`, still say once a new input has made the marks `new`.
 
+    :ivar painted: the voxels of the strokes that stand, with the new marks.
+    """
 
-def without(voxels: np.ndarray, others: np.ndarray, grid: Grid) -> np.ndarray:
-    return voxels[~np.isin(_numbers(voxels, grid), _numbers(others, grid), kind="sort")]
+    def __init__(self, earlier: Sequence[Input], state: State, new: Marks = NO_MARKS) -> None:
+        self._earlier, self._state, self._grid = since_start(earlier), state, state.surface.grid
+        self._new = Crop.of_voxels(np.vstack(new))
+        around = state.mask.box | self._new.box
+        self._around = around.grown(around.shape.max() / 2) & self._grid.box
+        self.painted = Marks.join([self._kept(painted_marks(self._earlier, self._grid)), new])
 
+    @cached_property
+    def marks(self) -> Marks:
+        """The voxels that must end on their side: the painted ones, and those of traced planes."""
+        return Marks.join([self.painted, Marks(*map(self._beyond_halo, self._kept(self._traced)))])
 
-def _numbers(voxels: np.ndarray, grid: Grid) -> np.ndarray:
-    return np.asarray(np.ravel_multi_index(tuple(voxels.T), grid.shape))
+    @cached_property
+    def pins(self) -> Pins:
+        """The points that keep the surface on contours and at the ends of drags."""
+        pins = Pins.join([pins_of(self._traces, self._grid, self._around), self.drag_ends]).met_by(self._state.surface)
+        return pins.only(~self._halo.at(np.rint(pins.voxels).astype(int)))
+
+    @property
+    def drag_ends(self) -> Pins:
+        """Those that the surface still passes through."""
+        ends = np.reshape([drag.end for drag in self._drags], (-1, 3))
+        return Pins.at(self._grid.to_voxels(ends), 0).met_by(self._state.surface)
+
+    @cached_property
+    def clues(self) -> Clues:
+        """What the network is told. A rectangle is a hint to it, and binds nothing."""
+        rectangles = [rectangle_marks(given, self._grid) for given in self._earlier if isinstance(given, Rectangle)]
+        boxed, rims = Marks.join(rectangles)
+        marks = Marks.join([self.painted, self._kept(self._traced), self._kept(Marks(NO_VOXELS, rims))])
+        return Clues(marks, boxed, self._state.mask, imported_mask(self._earlier))
+
+    def dragged(self, box: Box) -> np.ndarray:
+        """The voxels of a box that earlier drags have reached, and that the new input does not paint on."""
+        return self.reach_of_drags(box).array & ~self._halo.over(box)
+
+    def reach_of_drags(self, box: Box) -> Crop:
+        """The voxels of a box within the radius of an earlier drag."""
+        reached, spacing_mm = np.zeros(box.shape, bool), self._grid.spacing_mm
+        for drag in self._drags:
+            for point in self._grid.to_voxels(np.linspace(drag.start, drag.end, 8)):
+                near = Box.around(point[None]).grown(drag.radius_mm / spacing_mm) & box
+                distances_mm = np.linalg.norm((near.voxels() - point) * spacing_mm, axis=-1)
+                reached[near.within(box)] |= distances_mm < drag.radius_mm
+        return Crop(box, reached)
+
+    def _kept(self, marks: Marks) -> Marks:
+        inside, outside = (voxels[~self._new.at(voxels)] for voxels in marks)
+        return Marks(inside[self._state.mask.at(inside)], outside[~self._state.mask.at(outside)])
+
+    def _beyond_halo(self, voxels: np.ndarray) -> np.ndarray:
+        return voxels[~self._halo.at(voxels)] if len(voxels) else voxels
+
+    @cached_property
+    def _halo(self) -> Crop:
+        radii = HALO_VOXELS * self._grid.spacing_mm.min() / self._grid.spacing_mm
+        box = self._new.box.grown(radii)
+        return Crop(box, dilate(self._new.over(box), radii))
+
+    @cached_property
+    def _traces(self) -> list[Trace]:
+        return traces_of(self._earlier, self._grid)
+
+    @cached_property
+    def _traced(self) -> Marks:
+        return traced_marks(self._traces, self._grid, self._around)
+
+    @cached_property
+    def _drags(self) -> list[Drag]:
+        return [given for given in self._earlier if isinstance(given, Drag)]

@@ -15,8 +15,16 @@ from ..image.plane import Plane
 from ..image.volume import Grid, Volume
 from ..surface.deform import confidence
 from .inputs import Input
-from .precedence import begins_with_contours, traces_of
+from .precedence import imported_mask, traces_of
 from .state import State
+
+MOST_QUIET_LOSS = 0.25
+
+
+def loss_warning(accepted: Crop, mask: Crop, name: str) -> str:
+    """What to tell the user if a mask lacks much of one that they had accepted, which `name` stands for."""
+    share = accepted.without(mask).voxel_count / max(1, accepted.voxel_count)
+    return f"This removes {share:.0%} of {name}. Undo, if you did not mean that." if share > MOST_QUIET_LOSS else ""
 
 
 class Result:
@@ -26,8 +34,8 @@ class Result:
     :ivar device: where the network last ran, "cpu" or "cuda".
     """
 
-    def __init__(self, state: State, edits: list[Input], scan: Volume, grid: Grid) -> None:
-        self._state, self._edits, self._scan, self._grid = state, edits, scan, grid
+    def __init__(self, state: State, inputs: list[Input], scan: Volume, grid: Grid) -> None:
+        self._state, self._inputs, self._scan, self._grid = state, inputs, scan, grid
         self.surface, self.device = state.surface, state.device
 
     @cached_property
@@ -37,16 +45,24 @@ class Result:
 
     @cached_property
     def mask(self) -> np.ndarray:
+        """True inside the structure."""
         return self.crop.over(self._grid.box)
 
     @property
     def volume_ml(self) -> float:
-        return int(np.count_nonzero(self._state.mask.array)) * self._grid.voxel_ml
+        """That of the mask."""
+        return self._state.mask.voxel_count * self._grid.voxel_ml
 
     @property
     def hint(self) -> str:
         """What the user should do, if there is no structure yet."""
         return "Paint a stroke inside the structure, or trace its outline." if self._state.mask.box.is_empty else ""
+
+    @property
+    def warning(self) -> str:
+        """That the inputs have removed over a quarter of an imported mask, if they have."""
+        imported = imported_mask(self._inputs)
+        return loss_warning(imported, self._state.mask, "the imported mask") if imported else ""
 
     @cached_property
     def probability(self) -> np.ndarray:
@@ -59,10 +75,12 @@ class Result:
         return self.uncertainty_crop().over(self._grid.box)
 
     def probability_crop(self) -> Crop:
+        """`probability`, on a box around the structure."""
         box, field = self.surface.field_on(self._grid)
         return Crop(box, (1 + confidence(field)) / 2)
 
     def uncertainty_crop(self) -> Crop:
+        """`uncertainty`, on a box around the structure."""
         if self._traces:
             box = self._grid.box_over(self._doubt.box, self._scan)
             slices = [self.uncertainty_at(self._grid.to_ras(voxels)) for voxels in box.slice_voxels()]
@@ -72,6 +90,7 @@ class Result:
 
     @property
     def traced_planes(self) -> int:
+        """How many planes have contours, or are known to be empty."""
         return len(self._traces)
 
     def uncertainty_at(self, points: np.ndarray) -> np.ndarray:
@@ -84,6 +103,7 @@ class Result:
         return len(self._traces) > 1 and self._doubt.settled
 
     def next_plane(self, rule: str) -> Plane:
+        """The plane to trace next, by the rule "default" or "paper"."""
         if rule not in ("default", "paper"):
             raise InputError(f"There is no rule {rule!r}. Use 'default' or 'paper'.")
         drawn = [trace for trace in self._traces if not trace.is_empty]
@@ -92,17 +112,13 @@ class Result:
         if len(self._traces) == len(drawn) == 1:
             return drawn[0].crossing_plane()
         if rule == "paper":
-            mask = (
-                paper.interpolate(drawn, self._scan)
-                if drawn and begins_with_contours(self._edits)
-                else self._state.mask
-            )
+            mask = paper.interpolate(drawn, self._scan) if drawn and self._state.edited else self._state.mask
             return paper.next_plane(mask, self._scan) or self._doubt.best_plane()
         return self._doubt.best_plane()
 
     @cached_property
     def _traces(self) -> list[Trace]:
-        return traces_of(self._edits, self._scan)
+        return traces_of(self._inputs, self._scan)
 
     @cached_property
     def _doubt(self) -> Doubt:

@@ -1,176 +1,157 @@
-"""Takes a state and new inputs to the next state."""
+"""Takes a result and new inputs to the next result."""
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable
-from functools import cached_property
-from typing import TYPE_CHECKING
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ..cascade.marks import NO_VOXELS, Marks
-from ..cascade.model_file import FilePath
+from ..cascade.clues import Progress
 from ..cascade.stages import Stages
-from ..contours.fitting import bend_to, fit_shape, pins_of
-from ..contours.shape import Shape
-from ..contours.trace import are_coplanar
 from ..errors import InputError, MissingPackagesError
 from ..image.box import Box
 from ..image.crop import Crop
-from ..image.morphology import dilate
 from ..image.volume import Volume
-from ..surface.deform import refit
 from ..surface.drag import drag
-from ..surface.fit import fit_mask, fit_scores, signed_distance
-from ..surface.pin import Pins, pin
-from .inputs import Automatic, Contours, Drag, Input, Limit, Smooth, Start, Stroke
-from .precedence import begins_with_contours, limit_of, painted_marks, since_start, traced_marks, traces_of
+from .inputs import Adjust, Automatic, Contours, Drag, Fence, Input, Limit, Overwrite, Rectangle, Smooth, Start, Stroke
+from .job import Entry, Job, Key, Settings, key_of
+from .masks import fenced, trimmed, with_mask
+from .precedence import fence_of, limit_of, painted_marks
+from .settling import Rules, settled
 from .state import State
+from .tracing import Tracer
 
 if TYPE_CHECKING:
     from ..cascade.cascades import Cascade, DenseCascade
+    from .painting import Proposal
 
-Progress = Callable[[str], None]
 NO_SITE_MODEL = "Segmenting automatically needs a model from 'nuibs train'. Choose one."
 
 
+class Turn(NamedTuple):
+    """Inputs that are answered together, and how much of the network's answer is wanted."""
+
+    entries: list[Entry]
+    amount: float = 0
+
+
 class Solver:
-    """The modules that need torch are imported only when an input needs them."""
+    """The modules that need torch are imported only when an input needs them.
 
-    def __init__(self, scan: Volume, model: FilePath | None, device: str, follow_image: bool, stages: Stages) -> None:
-        self.scan, self.model, self.device, self.follow_image, self.stages = scan, model, device, follow_image, stages
+    :ivar has_network: set it to False if torch is known not to load. Contours then ignore the image.
+    """
 
-    def use(self, scan: Volume, model: FilePath | None) -> Solver:
-        return Solver(scan, model, self.device, self.follow_image, self.stages)
+    def __init__(self, scan: Volume, device: str = "auto", stages: Stages = Stages()) -> None:
+        self.scan, self.device, self.stages, self.has_network = scan, device, stages, True
+        self._loaded: tuple[object, Cascade] | None = None
+        self._proposals: tuple[Key, list[Proposal]] = (), []
 
-    @cached_property
-    def cascade(self) -> Cascade:
+    def cascade(self, model: str | None) -> Cascade:
+        """For a model file, or for the bundled weights. A file that has been trained anew is read again."""
         try:
             from ..cascade.cascades import load_cascade
         except (ImportError, OSError) as error:
             raise MissingPackagesError from error
-        return load_cascade(self.model, self.scan, self.device, self.stages)
+        version = model, model and os.path.exists(model) and os.path.getmtime(model)
+        if not self._loaded or self._loaded[0] != version:
+            self._loaded = version, load_cascade(model, self.scan, self.device, self.stages)
+        return self._loaded[1]
 
-    def run(self, state: State, done: list[Input], batches: list[list[Input]], progress: Progress) -> State:
-        """The state after each batch of inputs in turn. `state` is the result of the inputs in `done`.
-
-        A structure that began with contours is rebuilt from all of them whenever one arrives, so their order and
-        grouping do not matter. Its other inputs are then applied again.
-        """
-        edits = list(itertools.chain(done, *batches))
-        traced = [n for n, batch in enumerate(batches) if any(isinstance(edit, Contours) for edit in batch)]
-        if traced and begins_with_contours(edits):
-            done, batches = list(itertools.chain(done, *batches[: traced[-1] + 1])), batches[traced[-1] + 1 :]
-            state = self._rebuild(done, progress)
-        for batch in batches:
-            state, done = self._advance(state, done, batch, progress), done + batch
+    def run(self, job: Job, progress: Progress) -> State:
+        """Each result is the last one with one turn applied, then held to the fence and the limits."""
+        state, done = job.base, list(job.done)
+        for turn in _turns(job.pending):
+            earlier, given = [entry.input for entry in done], [entry.input for entry in turn.entries]
+            before, state = state, self._applied(state, done, turn, progress)
+            if (fence := fence_of(earlier)) and not isinstance(given[0], Start | Overwrite | Fence):
+                state = fenced(before, state, fence)
+            if limit := limit_of(earlier + given):
+                state = with_mask(state, state.mask.intersection(limit))
+            if state.edited and not isinstance(given[0], Contours | Smooth | Limit | Fence):
+                painted = Crop.of_voxels(np.vstack(painted_marks(given, self.scan)))
+                state = replace(state, edited=state.edited.union(before.mask.differences(state.mask)).union(painted))
+            done += turn.entries
         return state
 
-    def _rebuild(self, edits: list[Input], progress: Progress) -> State:
-        progress("Interpolating the contours")
-        contours: list[Input] = [edit for edit in since_start(edits) if isinstance(edit, Contours)]
-        traces, state = traces_of(contours, self.scan), State.empty(self.scan)
-        if not all(trace.is_empty for trace in traces):
-            shape, classifier = Shape(traces, self.scan), self._image_follower()
-            if classifier and not (shape.box & self.scan.box).is_empty:
-                from .following import follow_image
+    def _applied(self, state: State, done: list[Entry], turn: Turn, progress: Progress) -> State:
+        earlier, settings = [entry.input for entry in done], turn.entries[-1].settings
+        match turn.entries[0].input:
+            case Stroke() | Rectangle() | Automatic():
+                return self._answered(state, done, turn, progress)
+            case Contours():
+                contours = [entry.input for entry in turn.entries if isinstance(entry.input, Contours)]
+                return Tracer(self._image_follower(settings), self.scan, earlier, contours, progress).applied_to(state)
+            case Drag(start, end, radius_mm):
+                pulled = settled(state, drag(state.surface, start, end, radius_mm), Rules(), Box.of_shape((0, 0, 0)))
+                return replace(pulled, is_first_guess=False)
+            case Start(mask):
+                progress("Fitting the surface")
+                return with_mask(replace(State.empty(self.scan), device=state.device), mask)
+            case Overwrite() as change:
+                progress("Fitting the surface")
+                return replace(with_mask(state, change.applied_to(state.mask)), is_first_guess=False)
+            case Smooth():
+                return replace(state.shaped_like(State.of(state.surface)), is_first_guess=False)
+            case Fence(Crop() as fence) if state.is_first_guess and not settings.after_apply:
+                return trimmed(state, fence)
+        return state
 
-                surface = fit_scores(self.scan, follow_image(classifier, self.scan, shape, progress))
-            else:
-                surface = fit_shape(shape)
-            surface = pin(surface, pins_of(traces, self.scan, shape.box))
-            state = State(surface, NO_VOXELS, classifier.device.type if classifier else "cpu")
-        others = [edit for edit in since_start(edits) if isinstance(edit, Stroke | Drag)]
-        limits: list[Input] = [edit for edit in edits if isinstance(edit, Limit)]
-        overruling = [edit for edit in edits[edits.index(others[0]) :] if edit in contours] if others else []
-        return self._advance(state, contours + limits, [*others, *overruling], progress)
-
-    def _advance(self, state: State, done: list[Input], batch: list[Input], progress: Progress) -> State:
-        """Strokes that came in a row are answered together, and the other inputs one by one."""
-        limit = limit_of(done + batch)
-        for _, run in itertools.groupby((edit for edit in batch if not isinstance(edit, Limit)), type):
-            edits: list[Input] = list(run)
-            for edit in edits:
-                if isinstance(edit, Start):
-                    progress("Fitting the surface")
-                    state = State.showing(edit.mask, fit_mask(self.scan, edit.mask), state.device)
-                elif isinstance(edit, Automatic):
-                    state = self._find(since_start(batch), limit, progress)
-                elif isinstance(edit, Drag):
-                    state = state.edited(drag(state.surface, edit.start, edit.end, edit.radius_mm))
-                elif isinstance(edit, Smooth):
-                    state = State(state.surface, NO_VOXELS, state.device)
-            if isinstance(edits[0], Stroke):
-                state = self._paint(state, done, painted_marks(edits, self.scan), limit, progress)
-            elif isinstance(edits[0], Contours):
-                state = self._retrace(state, done + edits, edits, progress)
-            done = done + edits
-        return self._confine(state, limit) if limit else state
-
-    def _find(self, batch: list[Input], limit: Crop | None, progress: Progress) -> State:
-        """A site's model looks unaided, unless strokes that came with the request show it where."""
-        if any(isinstance(edit, Stroke) and edit.foreground for edit in batch):
-            return State.empty(self.scan)
-        if not (cascade := self.cascade).cohort:
+    def _answered(self, state: State, done: list[Entry], turn: Turn, progress: Progress) -> State:
+        """By the network. Its last answers are kept, so that another amount of them takes no new pass."""
+        settings, key = turn.entries[0].settings, key_of(done + turn.entries)
+        earlier, given = [entry.input for entry in done], [entry.input for entry in turn.entries]
+        if isinstance(given[0], Automatic):
+            state = State.empty(self.scan)
+        if state.is_empty and all(isinstance(one, Stroke) and not one.foreground for one in given):
+            return state
+        cascade = self.cascade(settings.model)
+        if isinstance(given[0], Automatic) and not cascade.cohort:
             raise InputError(NO_SITE_MODEL)
-        from .painting import first_surface
+        from .answering import answered, with_proposals
 
-        return State(first_surface(cascade, self.scan, limit, progress), NO_VOXELS, cascade.device.type)
+        if not turn.amount or self._proposals[0] != key:
+            plain, proposals = answered(cascade, self.scan, state, earlier, given, settings.after_apply, progress)
+            self._proposals = key, proposals
+            if not turn.amount:
+                return plain
+        return with_proposals(cascade, state, self._proposals[1], turn.amount)
 
-    def _paint(
-        self,
-        state: State,
-        done: list[Input],
-        latest: Marks,
-        limit: Crop | None,
-        progress: Progress,
-        traced: bool = False,
-    ) -> State:
-        if limit:
-            latest = Marks(latest.inside[limit.at(latest.inside)], latest.outside)
-        if not len(latest.inside) and (state.mask.box.is_empty or not len(latest.outside)):
-            return state
-        cascade = self.cascade
-        from .painting import paint
+    def _image_follower(self, settings: Settings) -> DenseCascade | None:
+        if settings.follow_image and self.has_network:
+            with suppress(MissingPackagesError):
+                cascade = self.cascade(settings.model)
+                return cascade if cascade.reads_strokes else None
+        return None
 
-        return paint(cascade, self.scan, state, since_start(done), latest, limit, progress, traced)
 
-    def _retrace(self, state: State, edits: list[Input], new: list[Input], progress: Progress) -> State:
-        """Bring a structure that strokes or a mask made onto new contours."""
-        scan, surface, traces = self.scan, state.surface, traces_of(edits, self.scan)
-        planes = [edit.plane for edit in new if isinstance(edit, Contours)]
-        latest = [trace for trace in traces if any(are_coplanar(trace.plane, plane, scan) for plane in planes)]
-        around = surface.box | Box.around(scan.to_voxels(np.vstack([trace.outline for trace in traces])))
-        if around.is_empty:
-            return state
-        if self._image_follower():  # what the new planes contradict acts as a stroke
-            inside, outside = traced_marks(latest, scan, around)
-            wrong = Marks(inside[~state.mask.at(inside)], outside[state.mask.at(outside)])
-            surface = self._paint(state, edits, wrong, None, progress, traced=True).surface
-        for trace in latest:
-            progress("Bending the surface")
-            surface = bend_to(surface, trace)
-        earlier = pins_of([trace for trace in traces if trace not in latest], scan, around)
-        honoured = earlier.met_by(state.surface)
-        return state.edited(pin(surface, Pins.join([honoured, pins_of(latest, scan, around)])))
+def _turns(entries: Sequence[Entry]) -> Iterator[Turn]:
+    """A limit holds for its whole update, so it comes first in it. An adjustment goes with the turn before it."""
+    turn: Turn | None = None
+    for _, batch in itertools.groupby(entries, lambda entry: entry.batch):
+        for entry in sorted(batch, key=lambda entry: not isinstance(entry.input, Limit)):
+            if isinstance(entry.input, Adjust):
+                turn = (
+                    turn._replace(amount=entry.input.amount) if turn and turn.entries[-1].batch == entry.batch else turn
+                )
+            elif turn and not turn.amount and _go_together(turn.entries[-1], entry):
+                turn.entries.append(entry)
+            else:
+                yield from filter(None, [turn])
+                turn = Turn([entry])
+    yield from filter(None, [turn])
 
-    def _image_follower(self) -> DenseCascade | None:
-        try:
-            cascade = self.cascade if self.follow_image else None
-        except MissingPackagesError:
-            return None
-        return cascade if cascade and cascade.reads_strokes else None
 
-    def _confine(self, state: State, limit: Crop) -> State:
-        """Bend the surface back where it leaves the limit. The mask is cut there exactly."""
-        box = state.mask.box.grown(3) & self.scan.box
-        mask, allowed = state.mask.over(box), limit.over(box)
-        beyond = mask & ~allowed
-        if not beyond.any():
-            return state
-        if not (mask & allowed).any():
-            return State.empty(self.scan)
-        field = np.minimum(state.surface.sample(box.axes()), signed_distance(allowed, self.scan.spacing_mm))
-        surface = refit(state.surface, Crop(box, field), dilate(beyond, 2))
-        return State.showing(Crop(box, mask & allowed), surface, state.device)
+def _go_together(first: Entry, second: Entry) -> bool:
+    """The strokes of one update do, also after a request to a site's model, and so do contours in a row."""
+    inputs: tuple[Input, Input] = first.input, second.input
+    match inputs:
+        case (Stroke() | Automatic(), Stroke()):
+            return first.batch == second.batch
+        case (Contours(), Contours()):
+            return True
+    return False

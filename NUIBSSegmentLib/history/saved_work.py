@@ -1,59 +1,155 @@
-"""Saved work: the inputs, and the coefficients and the mask of the last result."""
+"""Saved work: every step, with its inputs, their settings and its result.
+
+Each input and each result is a small compressed archive within the outer one. It is packed only once, so saving after
+every input costs little more than what is new.
+"""
 
 from __future__ import annotations
 
+import io
+import itertools
+import operator
 import zlib
 from collections.abc import Callable
-from typing import IO, Any
+from pathlib import PurePath
+from typing import IO, Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from ..editing.checks import checked, checked_mask
-from ..editing.state import Snapshot, State
+from ..editing.job import Entry, Settings
 from ..errors import InputError
 from ..image.volume import Grid, Volume
-from ..surface.surface import Surface
-from .archive import read_archive, write_archive
-from .steps import History, Step
+from . import version_1
+from .archive import check_knots, read_archive, reporting_damage, write_archive
+from .snapshots import LONGEST_CHAIN, Snapshot
+from .steps import Entries, History, Step
+
+_packed: WeakKeyDictionary[Entry | Snapshot, np.ndarray] = WeakKeyDictionary()
 
 
-def write_work(
-    file: IO[bytes], scan: Volume, history: History, follow_image: bool, restore: Callable[[Snapshot], State]
-) -> None:
-    steps: list[dict[str, Any]] = [
-        {"added": list(step.added.items()), "removed": sorted(step.removed), "closed": step.closed}
-        for step in history.steps
-    ]
-    for saved, step in zip(reversed(steps), reversed(history.steps), strict=True):
-        if step.snapshot:
-            state = restore(step.snapshot)
-            saved["result"] = {"surface": state.surface, "mask": state.mask, "device": state.device}
-            break
-    scan_id = {"grid": Grid(scan.shape, scan.ijk_to_ras), "checksum": checksum(scan)}
-    write_archive(file, scan_id | {"follow_image": follow_image, "last_handle": history.last_handle, "steps": steps})
+class SavedWork(NamedTuple):
+    """What a file holds."""
 
-
-def read_work(file: IO[bytes], scan: Volume, name: str) -> tuple[History, bool]:
-    """The history, and whether it follows the image. `name` stands for the file in messages."""
-    with read_archive(file, name) as work:
-        if scan.matches(work["grid"]) and work["checksum"] == checksum(scan):
-            history = History()
-            history.steps = [_step(saved, scan) for saved in work["steps"]]
-            history.last_handle = max([int(work["last_handle"]), *(h for step in history.steps for h in step.added)])
-            return history, bool(work["follow_image"])
-    raise InputError(f"{name} was made for another scan. Open it with the scan that it was drawn on.")
-
-
-def _step(saved: dict[str, Any], scan: Volume) -> Step:
-    added = {int(handle): checked(edit, scan) for handle, edit in saved["added"]}
-    step = Step(added, set(map(int, saved["removed"])), bool(saved["closed"]))
-    if result := saved.get("result"):
-        surface = Surface(scan, result["surface"].knots, result["surface"].coefficients)
-        step.snapshot = Snapshot(State.showing(checked_mask(result["mask"], scan), surface, str(result["device"])))
-    return step
+    history: History
+    follow_image: bool
+    """The setting for the next contours."""
 
 
 def checksum(scan: Volume) -> int:
-    """Of a lattice of about 32 voxels an axis, so that it takes no longer for a large scan."""
-    lattice = scan.array[tuple(slice(None, None, max(1, side // 32)) for side in scan.shape)]
-    return zlib.crc32((np.nan_to_num(lattice.astype("<f4")) + 0).tobytes())
+    """Of every voxel, whatever their type and their order in memory."""
+    value = 0
+    for layer in scan.array:
+        voxels = np.array(layer, "<f4", order="C")
+        value = zlib.crc32((np.nan_to_num(voxels) + 0 if layer.dtype.kind == "f" else voxels).data, value)
+    return value
+
+
+def write_work(file: IO[bytes], scan: Grid, scan_checksum: int, work: SavedWork) -> None:
+    """Lists of inputs are stored as how much they share with the step before, and the numbers of the rest."""
+    history, entries, snapshots = work.history, dict[Entry, int](), dict[Snapshot, int]()
+
+    def listed(now: Entries, before: Entries) -> dict[str, Any]:
+        shared = sum(itertools.takewhile(bool, map(operator.is_, now, before)))
+        return {"shared": shared, "then": [entries.setdefault(entry, len(entries)) for entry in now[shared:]]}
+
+    def number_of(snapshot: Snapshot | None) -> int | None:
+        if snapshot and snapshot not in snapshots:
+            number_of(snapshot.earlier)
+            snapshots[snapshot] = len(snapshots)
+        return snapshots[snapshot] if snapshot else None
+
+    steps = [
+        listed(step.entries, before)
+        | {"open": step.is_open, "foreign": step.is_foreign, "result": number_of(step.snapshot)}
+        for step, before in zip(history.steps, [(), *(step.entries for step in history.steps)], strict=False)
+    ]
+    content = {
+        "grid": Grid(scan.shape, scan.ijk_to_ras),
+        "checksum": scan_checksum,
+        "follow_image": work.follow_image,
+        "last_handle": history.last_handle,
+        "steps": steps,
+        "applied": listed(history.applied, history.entries),
+        "entries": [_pack(entry, _entry_fields) for entry in entries],
+        "results": [[number_of(snapshot.earlier), _pack(snapshot, _snapshot_fields)] for snapshot in snapshots],
+    }
+    write_archive(file, content, compressed=False)
+
+
+def read_work(file: IO[bytes], scan: Volume, name: str) -> SavedWork:
+    """Of any format version so far. `name` stands for the file in messages."""
+    content = read_archive(file, name)
+    is_version_1 = content["version"] < 2
+    with reporting_damage(name):
+        is_same_grid, stored_checksum = scan.matches(content["grid"]), content["checksum"]
+    if not is_same_grid or stored_checksum != (version_1.checksum if is_version_1 else checksum)(scan):
+        raise InputError(f"{name} was made for another scan. Open it with the scan that it was drawn on.")
+    with reporting_damage(name):
+        return SavedWork(
+            (version_1.history_of if is_version_1 else _history_of)(content, scan), bool(content["follow_image"])
+        )
+
+
+def _history_of(content: dict[str, Any], scan: Volume) -> History:
+    entries = [_entry(packed, scan) for packed in content["entries"]]
+    snapshots: list[Snapshot] = []
+    for earlier, packed in content["results"]:
+        snapshots.append(_snapshot(packed, None if earlier is None else snapshots[earlier], scan))
+
+    def listed(stored: dict[str, Any], before: Entries) -> Entries:
+        return (*before[: stored["shared"]], *(entries[number] for number in stored["then"]))
+
+    steps: list[Step] = []
+    now: Entries = ()
+    for stored in content["steps"]:
+        now, snapshot = listed(stored, now), None if stored["result"] is None else snapshots[stored["result"]]
+        steps.append(Step(now, bool(stored["open"]) and not snapshot, bool(stored["foreign"] and now), snapshot))
+    last_handle = max([int(content["last_handle"]), *(entry.handle for entry in entries)])
+    return History(scan, steps, listed(content["applied"], now), last_handle)
+
+
+def _pack(item: Any, fields_of: Callable[[Any], dict[str, Any]]) -> np.ndarray:
+    if item not in _packed:
+        write_archive(file := io.BytesIO(), fields_of(item))
+        _packed[item] = np.frombuffer(file.getvalue(), np.uint8)
+    return _packed[item]
+
+
+def _entry_fields(entry: Entry) -> dict[str, Any]:
+    """Of a model only the file's name is stored, since its folder can name a person or a server."""
+    settings = vars(entry.settings) | {"model": entry.settings.model and PurePath(entry.settings.model).name}
+    return {"handle": entry.handle, "input": entry.input, "batch": entry.batch, **settings}
+
+
+def _entry(packed: np.ndarray, scan: Grid) -> Entry:
+    stored = read_archive(io.BytesIO(packed.tobytes()), "An input")
+    model = PurePath(stored["model"]).name if stored["model"] else None
+    settings = Settings(model, bool(stored["follow_image"]), bool(stored["after_apply"]))
+    entry = Entry(int(stored["handle"]), checked(stored["input"], scan), settings, int(stored["batch"]))
+    _packed[entry] = packed
+    return entry
+
+
+def _snapshot_fields(snapshot: Snapshot) -> dict[str, Any]:
+    return {name: value for name, value in vars(snapshot).items() if name != "earlier"}
+
+
+def _snapshot(packed: np.ndarray, earlier: Snapshot | None, scan: Grid) -> Snapshot:
+    stored = read_archive(io.BytesIO(packed.tobytes()), "A result")
+    check_knots(knots := stored["knots"])
+    first, coefficients = (
+        stored["first_spline"].astype(int).reshape(3),
+        np.asarray_chkfinite(stored["coefficients"], "f4"),
+    )
+    room = [len(axis) - 4 for axis in knots] - first - coefficients.shape
+    if coefficients.ndim != 3 or min(*first, *room) < 0 or not earlier and max(*first, *room):
+        raise ValueError("the knots do not fit the coefficients")
+    if earlier and len(earlier.chain()) > LONGEST_CHAIN:
+        raise ValueError("too many results depend on each other")
+    edited = None if stored["edited"] is None else checked_mask(stored["edited"], scan)
+    how = bool(stored["is_first_guess"]), edited, str(stored["device"])
+    snapshot = Snapshot(earlier, knots, first, coefficients, checked_mask(stored["flipped"], scan), *how)
+    _packed[snapshot] = packed
+    return snapshot

@@ -1,77 +1,215 @@
-"""The inputs, grouped into the updates that took them in."""
+"""The steps that a structure has gone through, each with its inputs and its result."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass
 
-from ..editing.inputs import Input
-from ..editing.state import Snapshot, State
+from ..editing.inputs import Adjust, Adjustable, Input, Overwrite
+from ..editing.job import Entry, InputId, Job, Key, Settings, key_of
+from ..editing.masks import with_mask
+from ..editing.state import State
+from ..image.crop import Crop
+from ..image.volume import Grid
+from .snapshots import Snapshot
 
-InputId = int
+Entries = tuple[Entry, ...]
 
 
 @dataclass(eq=False)
 class Step:
-    added: dict[InputId, Input] = field(default_factory=dict)
-    removed: set[InputId] = field(default_factory=set)
-    closed: bool = False
-    """Whether an update has taken the step in. Until then it collects inputs."""
+    """What one undo takes back."""
+
+    entries: Entries
+    """All inputs that hold after the step, in their order."""
+    is_open: bool = False
+    """Whether it still collects inputs, which it does until an update takes it in."""
+    is_foreign: bool = False
+    """Whether another tool made it. Then it is not the user's to take back here."""
     snapshot: Snapshot | None = None
 
 
-class Job(NamedTuple):
-    """The computation that gives `step` its result: `batches` of inputs on top of `base`, the result of `done`."""
-
-    step: Step
-    snapshot: Snapshot | None
-    base: State
-    done: list[Input]
-    batches: list[list[Input]]
-
-
 class History:
-    def __init__(self) -> None:
-        self.steps: list[Step] = []
-        self.undone: list[Step] = []
-        self.last_handle = 0
+    """The only owner of the steps. Nothing in it runs the network.
 
-    def add(self, edit: Input) -> InputId:
-        self.last_handle += 1
-        self._open_step().added[self.last_handle] = edit
-        return self.last_handle
+    :ivar applied: the entries that give the segment as it was last written. Others may keep it, and set it again.
+    """
+
+    def __init__(self, grid: Grid, steps: Sequence[Step] = (), applied: Entries = (), last_handle: int = 0) -> None:
+        self._grid, self._steps, self.applied, self._last_handle = grid, list(steps), applied, last_handle
+        self._undone: list[tuple[int, list[Step]]] = []
+        self._batch = 0
+        self._empty = State.empty(grid)
+        self._restored: tuple[Snapshot | None, State] = None, self._empty
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        """Those that have not been undone, the oldest first."""
+        return tuple(self._steps)
+
+    @property
+    def last_handle(self) -> InputId:
+        """No handle is given out twice, not even after an undo."""
+        return self._last_handle
+
+    @property
+    def entries(self) -> Entries:
+        """The inputs that hold now, in their order."""
+        return self._steps[-1].entries if self._steps else ()
+
+    @property
+    def key(self) -> Key:
+        """Changes whenever the inputs that hold do."""
+        return key_of(self.entries)
+
+    @property
+    def is_current(self) -> bool:
+        """Whether the last step has its result."""
+        return not self._steps or self._steps[-1].snapshot is not None
+
+    @property
+    def has_changes(self) -> bool:
+        """Whether the inputs differ from those that were applied."""
+        return self.entries != self.applied
+
+    @property
+    def can_undo(self) -> bool:
+        """Whether the user has made a step."""
+        return not all(step.is_foreign for step in self._steps)
+
+    @property
+    def can_redo(self) -> bool:
+        """Whether a step has been undone, and none made since."""
+        return bool(self._undone)
+
+    @property
+    def can_adjust(self) -> bool:
+        """Whether the network answered the last input."""
+        inputs = [entry.input for entry in self.entries if not isinstance(entry.input, Adjust)]
+        return bool(inputs) and isinstance(inputs[-1], Adjustable)
+
+    @property
+    def last_step_only_adjusts(self) -> bool:
+        """Whether an undo would take back an adjustment and nothing else."""
+        before = self._steps[-2].entries if len(self._steps) > 1 else ()
+        return bool(before) and self.entries[:-1] == before and isinstance(self.entries[-1].input, Adjust)
+
+    def add(self, given: Input, settings: Settings) -> InputId:
+        """Put an input after all others."""
+        earlier, handle = self.entries, self._new_handle()
+        if not (self._steps and self._steps[-1].is_open and self._batch):
+            self._batch = handle
+        batch = earlier[-1].batch if isinstance(given, Adjust) else self._batch
+        self._change((*earlier, Entry(handle, given, settings, batch)))
+        return handle
+
+    def replace(self, handle: InputId, given: Input, settings: Settings) -> None:
+        """Put another input in the place of one."""
+        self._change(tuple(Entry(handle, given, settings, e.batch) if e.handle == handle else e for e in self.entries))
 
     def remove(self, handle: InputId) -> None:
-        step = self._open_step()
-        if step.added.pop(handle, None) is None:
-            step.removed.add(int(handle))
-        if not step.added and not step.removed:
-            self.steps.pop()
+        """Withdraw an input, and the adjustments that have nothing left to adjust."""
+        kept: list[Entry] = []
+        for entry in self.entries:
+            follows = bool(kept) and kept[-1].batch == entry.batch and isinstance(kept[-1].input, Adjustable | Adjust)
+            if entry.handle != handle and (follows or not isinstance(entry.input, Adjust)):
+                kept.append(entry)
+        self._change(tuple(kept))
 
-    def seal(self) -> None:
+    def add_foreign(self, change: Overwrite) -> None:
+        """Take in what another tool did to the segment. It counts as applied. Its exact reverse takes it out again."""
+        self.close_step()
+        self._undone.clear()
+        last = self.entries[-1] if self._steps and self._steps[-1].is_foreign else None
+        if last and self.applied[-1:] == (last,) and isinstance(last.input, Overwrite) and change.reverses(last.input):
+            self._steps.pop()
+            self.applied = self.applied[:-1]
+        else:
+            entry = Entry(handle := self._new_handle(), change, Settings(), handle)
+            self._steps.append(Step((*self.entries, entry), is_foreign=True))
+            self.applied = (*self.applied, entry)
+
+    def go_back_to_applied(self, mask: Crop) -> None:
+        """Make a step that has the applied inputs again, and exactly the segment's `mask` as its result."""
+        self.close_step()
+        snapshot = self._snapshot_for(self._known_part_of(self.applied))
+        self._undone.clear()
+        self._steps.append(step := Step(self.applied))
+        self._keep(with_mask(self._state_of(snapshot), mask), snapshot, [step])
+
+    def close_step(self) -> None:
         """Make the next input begin a new step."""
-        if self.steps:
-            self.steps[-1].closed = True
+        if self._steps:
+            self._steps[-1].is_open = False
 
-    def active(self) -> dict[InputId, Input]:
-        removed = set().union(*(step.removed for step in self.steps))
-        return {handle: edit for step in self.steps for handle, edit in step.added.items() if handle not in removed}
+    def undo(self) -> None:
+        """Take back the user's last step, if there is one. What other tools did after it stays."""
+        if self.can_undo:
+            depth = max(index for index, step in enumerate(self._steps) if not step.is_foreign)
+            self._undone.append((depth, tail := self._steps[depth:]))
+            del self._steps[depth:]
+            for step in tail[1:]:
+                self._steps.append(Step((*self.entries, step.entries[-1]), is_foreign=True))
 
-    def plan(self) -> tuple[Snapshot | None, list[Input], list[list[Input]]]:
-        """The latest snapshot that owes nothing to a removed input, its inputs, and the batches that follow it."""
-        active, removed_later, base = self.active(), set[InputId](), len(self.steps)
-        while base:
-            step = self.steps[base - 1]
-            if step.snapshot and not removed_later:
-                break
-            removed_later = (removed_later | step.removed) - step.added.keys()
-            base -= 1
-        batches = [[edit for handle, edit in step.added.items() if handle in active] for step in self.steps]
-        done = [edit for batch in batches[:base] for edit in batch]
-        return self.steps[base - 1].snapshot if base else None, done, [batch for batch in batches[base:] if batch]
+    def redo(self) -> None:
+        """Bring back the step that was last undone, if there is one."""
+        if self._undone:
+            depth, tail = self._undone.pop()
+            self._steps[depth:] = tail
 
-    def _open_step(self) -> Step:
-        self.undone.clear()
-        if not self.steps or self.steps[-1].closed:
-            self.steps.append(Step())
-        return self.steps[-1]
+    def result(self) -> State:
+        """That of the last step, which must be current."""
+        return self._state_of(self._steps[-1].snapshot if self._steps else None)
+
+    def job(self) -> Job:
+        """What must be computed for the last step, starting from the latest result that still holds."""
+        done = self._known_part_of(self.entries)
+        return Job(self._state_of(self._snapshot_for(done)), done, self.entries[len(done) :])
+
+    def finish(self, job: Job, state: State) -> None:
+        """Give a job's result to the steps that wait for it, even if they have been undone meanwhile."""
+        steps = self._steps + [step for _, tail in self._undone for step in tail]
+        waiting = [step for step in steps if not step.snapshot and key_of(step.entries) == job.key]
+        self._keep(state, self._snapshot_for(job.done), waiting)
+
+    def _new_handle(self) -> InputId:
+        self._last_handle += 1
+        return self._last_handle
+
+    def _change(self, entries: Entries) -> None:
+        self._undone.clear()
+        if self._steps and self._steps[-1].is_open:
+            self._steps.pop()
+        if entries != self.entries:
+            self._steps.append(Step(entries, is_open=True))
+
+    def _known_part_of(self, entries: Entries) -> Entries:
+        """The longest beginning that a step has the result of. An adjustment starts from before what it adjusts."""
+        known: Entries = ()
+        for step in reversed(self._steps):
+            count = len(step.entries)
+            is_adjusted = any(isinstance(entry.input, Adjust) for entry in entries[count : count + 1])
+            if step.snapshot and count > len(known) and step.entries == entries[:count] and not is_adjusted:
+                known = step.entries
+        return known
+
+    def _snapshot_for(self, entries: Sequence[Entry]) -> Snapshot | None:
+        key = key_of(entries)
+        return next(
+            (s.snapshot for s in reversed(self._steps) if s.snapshot and key and key_of(s.entries) == key), None
+        )
+
+    def _keep(self, state: State, earlier: Snapshot | None, steps: list[Step]) -> None:
+        """The result is from now on what its snapshot restores, so that it is the same after any undo."""
+        earlier_state = self._state_of(earlier)
+        snapshot = Snapshot.of(state, earlier, earlier_state)
+        self._restored = snapshot, snapshot.after(earlier_state)
+        for step in steps:
+            step.snapshot, step.is_open = snapshot, False
+
+    def _state_of(self, snapshot: Snapshot | None) -> State:
+        if not snapshot:
+            return self._empty
+        if snapshot is not self._restored[0]:
+            self._restored = snapshot, snapshot.restore(self._grid)
+        return self._restored[1]

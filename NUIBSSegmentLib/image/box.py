@@ -85,6 +85,10 @@ class Box:
     def holds(self, voxels: np.ndarray) -> np.ndarray:
         return np.asarray(((voxels >= self.low) & (voxels < self.high)).all(-1))
 
+    def gap_voxels(self, other: Box) -> int:
+        """How far apart two boxes are along the axis that separates them most; 0 if they touch."""
+        return int(np.max([other.low - self.high, self.low - other.high], initial=0))
+
     def grown(self, margin_voxels: ArrayLike) -> Box:
         margin = np.ceil(margin_voxels).astype(int)
         return Box(self.low - margin, self.high + margin)

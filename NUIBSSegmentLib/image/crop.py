@@ -27,6 +27,11 @@ class Crop(NamedTuple):
         mask[tuple((voxels - box.low).T)] = True
         return cls(box, mask)
 
+    @property
+    def voxel_count(self) -> int:
+        """How many voxels of a mask are true."""
+        return int(np.count_nonzero(self.array))
+
     def trimmed(self) -> Crop:
         tight = Box.of_mask(self.array)
         return Crop(tight.shifted(self.box.low), self.array[tight.slices].astype(bool))
@@ -42,6 +47,23 @@ class Crop(NamedTuple):
     def union(self, other: Crop) -> Crop:
         box = self.box | other.box
         return Crop(box, self.over(box) | other.over(box))
+
+    def intersection(self, other: Crop) -> Crop:
+        """The voxels that both masks have."""
+        box = self.box & other.box
+        return Crop(box, self.over(box) & other.over(box)).trimmed()
+
+    def differences(self, other: Crop) -> Crop:
+        """The voxels that just one of two masks has."""
+        box = self.box | other.box
+        return Crop(box, self.over(box) != other.over(box)).trimmed()
+
+    def pasted(self, part: Crop) -> Crop:
+        """This mask, with another's voxels throughout that one's box."""
+        box = self.box | part.box
+        array = self.over(box)
+        array[part.box.within(box)] = part.array
+        return Crop(box, array).trimmed()
 
     def over(self, box: Box, fill: float = 0) -> np.ndarray:
         """A new array that covers `box`, with `fill` where this crop has nothing."""
@@ -78,3 +100,6 @@ class Crop(NamedTuple):
         offset = matrix[:3] @ [*box.low, 1] - self.box.low
         moved = ndimage.affine_transform(self.array, matrix[:3, :3], offset, box.shape, order=0, mode="grid-constant")
         return Crop(box, moved).trimmed()
+
+
+EMPTY_MASK = Crop(Box.of_shape((0, 0, 0)), np.zeros((0, 0, 0), bool))

@@ -52,6 +52,17 @@ def parts_at(mask: np.ndarray, voxels: np.ndarray, or_as_large_as: float = np.in
     return parts
 
 
+def crumbs_of(mask: np.ndarray, near: np.ndarray, anchors: np.ndarray, share: float) -> np.ndarray:
+    """Of the parts that reach into the mask `near`, those under a share of the largest that hold no (n, 3) anchor."""
+    labels, count = ndimage.label(mask)
+    if count < 2:
+        return np.zeros_like(mask)
+    sizes = np.bincount(labels[mask], minlength=count + 1) * (np.bincount(labels[near], minlength=count + 1) > 0)
+    is_crumb = (sizes > 0) & (sizes < share * sizes.max())
+    is_crumb[Crop(Box.of_shape(mask.shape), labels).at(anchors)] = False
+    return is_crumb[labels] if is_crumb.any() else np.zeros_like(mask)
+
+
 def radius_mm(mask: np.ndarray, spacing_mm: np.ndarray) -> float:
     """The radius of a tube with the mask's ratio of volume to area."""
     area = sum(np.count_nonzero(np.diff(mask, axis=axis)) / side for axis, side in enumerate(spacing_mm))

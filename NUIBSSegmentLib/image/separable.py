@@ -3,16 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 
+Array = TypeVar("Array", bound=Any)
 
-def contract(array: np.ndarray, matrices: Sequence[np.ndarray]) -> np.ndarray:
-    """The Kronecker product of three (new, old) matrices applied to `array`, without forming that product."""
+
+def contract(array: Array, matrices: Sequence[Array]) -> Array:
+    """The Kronecker product of three (new, old) matrices applied to `array`, without forming that product.
+
+    All are NumPy arrays, or all are torch tensors.
+    """
     first, second, third = matrices
+
+    def along_first_axis(values: Array) -> Array:
+        planes, rows, columns = values.shape
+        return (first @ values.reshape(planes, rows * columns)).reshape(len(first), rows, columns)
+
     if len(first) <= len(array):  # the first axis is the cheapest, so it meets the larger of the two arrays
-        return second @ np.tensordot(first, array, 1) @ third.T
-    return np.tensordot(first, second @ (array @ third.T), 1)
+        return second @ along_first_axis(array) @ third.T
+    return along_first_axis(second @ (array @ third.T))
 
 
 def resampling_matrix(old: int, new: int, blur_cells: float = 1) -> np.ndarray:

@@ -9,12 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..contours.curves import through
-from ..contours.trace import are_coplanar, resampled
-from ..editing.inputs import Contours, Input, Limit, Stroke
-from ..editing.precedence import since_start
-from ..editing.result import Result
+from ..editing.inputs import Adjust, Contours, Fence, Input, Limit
+from ..editing.job import InputId
+from ..editing.precedence import region_of, since_start
+from ..editing.result import Result, loss_warning
 from ..errors import InputError
-from ..history.steps import InputId
 from ..image.box import Box
 from ..image.crop import Crop
 from ..image.plane import Plane
@@ -23,6 +22,7 @@ from ..surface.handles import kept_on
 from .brush import brushed
 from .draggable_points import DraggablePoints
 from .editor import Editor, editor_for
+from .erasing import drop_retraced_curves, erase
 from .mrml import Node
 from .segment_sync import SegmentSync
 from .source_volume import SourceVolume, source_volume_of
@@ -54,18 +54,22 @@ class SegmentLogic:
 
     @property
     def segmenter(self) -> Segmenter:
+        """Its voxels and points are in the segmentation's own frame."""
         return self.sync.segmenter
 
     @property
     def source(self) -> SourceVolume:
+        """The scan, and the way between its frame and the world's."""
         return self.sync.source
 
     @property
     def inputs(self) -> dict[InputId, Input]:
-        """Those that shape the result: a segment that another tool has changed replaces the ones before it."""
+        """Those that shape the result: an automatic result replaces the ones before it."""
         inputs = self.segmenter.inputs
         living = since_start(list(inputs.values()))
-        return {handle: edit for handle, edit in inputs.items() if isinstance(edit, Limit) or edit in living}
+        return {
+            handle: given for handle, given in inputs.items() if isinstance(given, Limit | Fence) or given in living
+        }
 
     def add_stroke(
         self, points: ArrayLike, radius_mm: float = 2, foreground: bool = True, plane: Plane | None = None
@@ -73,6 +77,26 @@ class SegmentLogic:
         """Paint a polyline; one point is a dot. The brush is a ball, or a disc on `plane`."""
         with self._input():
             return self.segmenter.add_stroke(self._brushed(points, radius_mm, plane), foreground)
+
+    def add_box(self, corners: ArrayLike) -> InputId:
+        """As `Segmenter.add_box`."""
+        with self._input():
+            return self.segmenter.add_box(self.source.to_local(corners))
+
+    def adjust(self, amount: float) -> None:
+        """As `Segmenter.adjust`. Several in a row, as a slider gives them, are one step to undo."""
+        with self._input():
+            history = self.segmenter.history
+            if history.last_step_only_adjusts and history.has_changes:
+                history.undo()
+            if amount != self.amount:
+                self.segmenter.adjust(amount)
+
+    @property
+    def amount(self) -> float:
+        """How far the last input has been adjusted."""
+        last = next(reversed(self.segmenter.inputs.values()), None)
+        return last.amount if isinstance(last, Adjust) else 0
 
     def add_contours(self, plane: Plane, curves: Sequence[ArrayLike]) -> InputId:
         """As `Segmenter.add_contours`."""
@@ -85,59 +109,44 @@ class SegmentLogic:
         with self._input():
             edit = self.segmenter.inputs[handle]
             assert isinstance(edit, Contours)
-            curves = list(edit.curves)
-            curves[number] = through(edit.plane.project(self.source.to_local(control_points)))
-            moved = self.segmenter.add_contours(edit.plane, curves)
-            self.segmenter.remove(handle)
-            return moved
+            moved = through(edit.plane.project(self.source.to_local(control_points)))
+            standing = drop_retraced_curves(self.segmenter, edit.plane)[handle]
+            curves = [moved if index == number else edit.curves[index] for index in standing]
+            return self.segmenter.replace(handle, curves=curves)
 
     def erase(self, points: ArrayLike, radius_mm: float = 2, plane: Plane | None = None) -> int:
-        """Withdraw each stroke and each curve that the brush touches. Returns how many inputs that affected."""
+        """Withdraw each stroke, box and curve that the brush touches. Returns how many inputs that affected."""
         with self._input():
-            scan, voxels = self.source.scan, self._brushed(points, radius_mm, plane)
-            under, step_mm = Crop.of_voxels(voxels), scan.spacing_mm.min() / 2
-            touched = 0
-            for handle, edit in self.inputs.items():
-                if isinstance(edit, Stroke) and under.at(edit.voxels).any():
-                    self.segmenter.remove(handle)
-                    touched += 1
-                elif isinstance(edit, Contours):
-                    if plane and not are_coplanar(edit.plane, self.source.plane_to_local(plane), scan):
-                        continue
-                    kept = [c for c in edit.curves if not under.at(scan.nearest_voxels(resampled(c, step_mm))).any()]
-                    if len(kept) < len(edit.curves) or plane and not edit.curves:
-                        self.segmenter.remove(handle)
-                        touched += 1
-                        if kept:
-                            self.segmenter.add_contours(edit.plane, kept)
-            return touched
+            under = Crop.of_voxels(self._brushed(points, radius_mm, plane))
+            return erase(self.segmenter, under, self.source.plane_to_local(plane) if plane else None)
 
     def limit_to(self, points: ArrayLike | None) -> None:
-        """Keep the result in the box of voxels around these points, in place of any earlier box. None lifts it."""
+        """Let the next inputs change nothing outside the box of voxels around these points. None lifts that.
+
+        The box also trims a first guess that it cuts through. It never removes what the user has accepted.
+        """
         with self._input():
-            scan, earlier = self.source.scan, self.limits
-            if points is not None:
-                voxels = scan.to_voxels(self.source.to_local(points))
-                box = Box(np.ceil(voxels.min(0)).astype(int), np.floor(voxels.max(0)).astype(int) + 1) & scan.box
-                if box.is_empty:
-                    raise InputError("The box holds no voxel of the scan. Move it onto the scan.")
-                self.segmenter.limit_to(Crop(box, np.ones(box.shape, bool)))
-            for handle in earlier:
-                self.segmenter.remove(handle)
+            segmenter, fence = self.segmenter, None if points is None else self._voxels_around(points)
+            inputs = list(segmenter.inputs.items())
+            for handle, given in inputs:
+                if isinstance(given, Limit) or isinstance(given, Fence) and handle == inputs[-1][0]:
+                    segmenter.remove(handle)
+            if fence or self.limit:
+                segmenter.work_within(fence)
 
     @property
-    def limits(self) -> dict[InputId, Box]:
-        return {handle: edit.mask.box for handle, edit in self.segmenter.inputs.items() if isinstance(edit, Limit)}
+    def limit(self) -> Box | None:
+        """The scan's voxels that the next input may change, if they are limited."""
+        region = region_of(list(self.segmenter.inputs.values()))
+        return region.box if region else None
 
     def follow_image(self, follow: bool) -> None:
-        """Choose whether the surface between contours follows the scan, and rebuild it from them."""
+        """Choose whether the surface between contours follows the scan, for those that are there too."""
         with self._input():
             self.segmenter.follow_image = follow
-            for handle, edit in [*self.inputs.items()][::-1]:
-                if isinstance(edit, Contours):
-                    self.segmenter.remove(handle)
-                    self.segmenter.add_contours(edit.plane, edit.curves)
-                    break
+            for handle, given in self.inputs.items():
+                if isinstance(given, Contours):
+                    self.segmenter.replace(handle)
 
     def segment_automatically(self) -> None:
         """With the model that `segmenter.model` names, which the scene does not store."""
@@ -145,15 +154,17 @@ class SegmentLogic:
             self.segmenter.segment_automatically()
 
     def smooth(self) -> None:
+        """As `Segmenter.smooth`."""
         with self._input():
             self.segmenter.smooth()
 
     def undo(self) -> None:
+        """Take back the last input. What other effects have done to the segment stays."""
         with self._input():
-            if self.sync.can_undo:
-                self.segmenter.undo()
+            self.segmenter.undo()
 
     def redo(self) -> None:
+        """Bring back the input that was last undone."""
         with self._input():
             self.segmenter.redo()
 
@@ -177,14 +188,20 @@ class SegmentLogic:
             self.segmenter.update()
             self.sync.store()
             self.catch_up()
-        step = self.segmenter.history.steps[-1] if self.segmenter.can_undo else self.sync
-        if not self._result or self._result[0] is not step:
-            self._result = step, self.segmenter.update()
+        state = self.segmenter.history.result()
+        if not self._result or self._result[0] is not state:
+            self._result = state, self.segmenter.update()
             if self.knots:
                 self.knots.show(kept_on(self._result[1].surface, self.knots.points))
         return self._result[1]
 
+    @property
+    def warning(self) -> str:
+        """That applying the preview would remove over a quarter of the segment, if it would."""
+        return loss_warning(self.sync.agreed, self.update().crop, "the segment") if self.sync.has_changes else ""
+
     def suggest_plane(self, rule: str = "default") -> Plane:
+        """As `Segmenter.suggest_plane`."""
         return self.source.plane_to_world(self.update().next_plane(rule))
 
     def apply(self, editor: Editor | None = None) -> Node:
@@ -195,8 +212,7 @@ class SegmentLogic:
             for change, add in ((sync.agreed.without(mask), False), (mask.without(sync.agreed), True)):
                 if not change.box.is_empty:
                     writer.modify(node, self.segment_id, self.source.labelmap(change), add)
-        sync.agreed, sync.applied = mask, set(self.segmenter.inputs)
-        sync.store()
+        sync.note_apply(mask)
         written = self.update()  # masking may have let only part of it through
         store_surface(node, self.segment_id, written.surface, written.crop)
         return node
@@ -213,6 +229,7 @@ class SegmentLogic:
         return self.knots.node
 
     def hide_knots(self) -> None:
+        """Take the point list of `show_knots` out of the scene."""
         if self.knots:
             self.knots.remove()
         self.knots = self.pull = None
@@ -237,6 +254,13 @@ class SegmentLogic:
 
     def _moved(self, index: int, point: np.ndarray, released: bool) -> None:
         self.move_knot(index, self.source.to_world(point), released)
+
+    def _voxels_around(self, points: ArrayLike) -> Crop:
+        voxels = self.source.scan.to_voxels(self.source.to_local(points))
+        box = Box(np.ceil(voxels.min(0)).astype(int), np.floor(voxels.max(0)).astype(int) + 1) & self.source.scan.box
+        if box.is_empty:
+            raise InputError("The box holds no voxel of the scan. Move it onto the scan.")
+        return Crop(box, np.ones(box.shape, bool))
 
     def _brushed(self, points: ArrayLike, radius_mm: float, plane: Plane | None) -> np.ndarray:
         local_plane = self.source.plane_to_local(plane) if plane else None

@@ -14,12 +14,11 @@ from vtkmodules.vtkCommonMath import vtkMatrix4x4
 
 from ..errors import InputError
 from ..image.box import Box
-from ..image.crop import Crop
+from ..image.crop import EMPTY_MASK, Crop
 from ..image.volume import Grid, Volume
 
 Node = Any
 LABELMAP, CLOSED_SURFACE = "Binary labelmap", "Closed surface"
-NOTHING = Crop(Box.of_shape((0, 0, 0)), np.zeros((0, 0, 0), bool))
 
 
 def nodes_of(scene: Any, class_name: str) -> list[Node]:
@@ -58,7 +57,9 @@ def to_world(node: Node) -> np.ndarray:
 def voxels_of(image: vtkImageData) -> Crop:
     """A view of the image's first component."""
     box, scalars = Box.of_extent(image.GetExtent()), image.GetPointData().GetScalars()
-    return NOTHING if box.is_empty or not scalars else Crop(box, vtk_to_numpy(scalars).reshape(*box.shape, -1)[..., 0])
+    return (
+        EMPTY_MASK if box.is_empty or not scalars else Crop(box, vtk_to_numpy(scalars).reshape(*box.shape, -1)[..., 0])
+    )
 
 
 def fill_image(image: vtkImageData, crop: Crop) -> vtkImageData:
@@ -77,10 +78,10 @@ def to_labelmap(crop: Crop, ijk_to_ras: np.ndarray) -> Any:
 def segment_voxels(segment: Any, grid: Grid) -> tuple[Crop, bool]:
     """A segment on a grid in its segmentation's frame, and whether that holds exactly all its voxels."""
     labelmap = segment.GetRepresentation(LABELMAP)
-    box, labels = voxels_of(labelmap) if labelmap else NOTHING
+    box, labels = voxels_of(labelmap) if labelmap else EMPTY_MASK
     tight, mask = Crop(box, labels == segment.GetLabelValue()).trimmed()
     if tight.is_empty:
-        return NOTHING, True
+        return EMPTY_MASK, True
     own = Grid(tight.shape, filled_matrix(labelmap.GetImageToWorldMatrix)).part(tight)
     moved = Crop(own.box, mask).moved(own, grid).trimmed()
     return moved, own.shares_voxels_with(grid) and np.count_nonzero(moved.array) == np.count_nonzero(mask)

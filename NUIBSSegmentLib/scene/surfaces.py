@@ -28,6 +28,7 @@ def restore_surfaces(scene: Any) -> None:
     for node in nodes_of(scene, "vtkMRMLSegmentationNode"):
         unveil(node)
         watch(node)
+    storage.remove_orphans(scene)
 
 
 def veil(segmentation_node: Node, segment_id: str) -> None:
@@ -38,12 +39,14 @@ def veil(segmentation_node: Node, segment_id: str) -> None:
 
 
 def unveil(segmentation_node: Node) -> None:
+    """Show the segment that `veil` has hidden."""
     if (display := segmentation_node.GetDisplayNode()) and (segment_id := display.GetAttribute(VEILED)):
         display.SetSegmentVisibility3D(segment_id, True)
         display.RemoveAttribute(VEILED)
 
 
 def store_surface(segmentation_node: Node, segment_id: str, surface: Surface, mask: Crop) -> None:
+    """Make a surface the segment's mesh for as long as the segment has these voxels."""
     node = storage.add_node(segmentation_node, segment_id, ROLE)
     storage.store(node, storage.archived(surface=surface, mask=mask))
     for old in storage.stored_nodes(segmentation_node, segment_id, ROLE)[:-KEPT_FOR_UNDO]:
@@ -55,8 +58,10 @@ def store_surface(segmentation_node: Node, segment_id: str, surface: Surface, ma
 
 
 def watch(segmentation_node: Node) -> None:
+    """From now on, put the stored surfaces in place of Slicer's own, and drop what is stored for deleted segments."""
     if not hasattr(segmentation_node, "nuibs_checked"):
         segmentation_node.nuibs_checked = {}
+        storage.follow_deletions(segmentation_node)
         events = slicer.vtkSegmentation
         for event in (events.RepresentationModified, events.ContainedRepresentationNamesModified):
             segmentation_node.AddObserver(event, _swap_meshes, 1.0)
@@ -81,8 +86,10 @@ def _swap_meshes(segmentation_node: Node, event: str = "") -> None:
 def _stored_surface(segmentation_node: Node, segment_id: str) -> Surface | None:
     segment = segmentation_node.GetSegmentation().GetSegment(segment_id)
     for node in reversed(storage.stored_nodes(segmentation_node, segment_id, ROLE)):
-        with suppress(InputError), read_archive(storage.fetch(node, 0), node.GetName()) as stored:
-            voxels, whole = segment_voxels(segment, stored["surface"].grid)
-            if whole and voxels.equals(stored["mask"]):
-                return stored["surface"]
+        with suppress(InputError):
+            match read_archive(storage.fetch(node, 0), node.GetName()):
+                case {"surface": Surface() as surface, "mask": Crop() as mask}:
+                    voxels, whole = segment_voxels(segment, surface.grid)
+                    if whole and voxels.equals(mask):
+                        return surface
     return None

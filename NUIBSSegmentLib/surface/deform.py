@@ -49,10 +49,12 @@ def deform(
     return surface.plus(basis.block, change)
 
 
-def refit(surface: Surface, target: Crop, reach: np.ndarray, steps: int = DEFORM_STEPS) -> Surface:
+def refit(surface: Surface, target: Crop, reach: np.ndarray, steps: int = DEFORM_STEPS, side: int = 0) -> Surface:
     """Give the surface the `target` field where `reach`, on the same box, is true. Farther splines stay as they are.
 
     :param steps: how many steps of deformation follow the fit.
+    :param side: 1 if the surface may only grow, and −1 if it may only shrink. Splines are never negative, so that
+        holds everywhere if the coefficients move only that way.
     """
     reached = Crop(target.box, reach).trimmed()
     if reached.box.is_empty:
@@ -70,7 +72,9 @@ def refit(surface: Surface, target: Crop, reach: np.ndarray, steps: int = DEFORM
     solver, change = RidgeSolver(basis, ridge=3e-3), np.zeros_like(start)
     for _ in range(REFIT_ROUNDS):
         change += free * solver.solve(wanted - basis.evaluate(start + change))
-    return deform(surface.plus(basis.block, change), box.axes(), confidence(wanted + OUTSIDE), steps, free=free)
+        change[side * change < 0] = 0
+    fitted = deform(surface.plus(basis.block, change), box.axes(), confidence(wanted + OUTSIDE), steps, free=free)
+    return fitted.one_way_from(surface, side) if side else fitted
 
 
 def confidence(field: np.ndarray) -> np.ndarray:

@@ -12,6 +12,8 @@ from .pin import Pins, pin
 from .surface import Surface
 
 MOST_SWEEPS = 10
+CORE_SHARE = 0.3
+"""A long pull is never thinner than this share of its radius."""
 
 
 def drag(surface: Surface, start: np.ndarray, end: np.ndarray, radius_mm: float) -> Surface:
@@ -50,6 +52,11 @@ def drag(surface: Surface, start: np.ndarray, end: np.ndarray, radius_mm: float)
     sweeps = min(int(length_mm / finest_mm / 2) + 1, MOST_SWEEPS)
     for share in np.arange(1, sweeps + 1) / sweeps:
         np.maximum(swept, ndimage.map_coordinates(before, voxels - share * pull, order=1, mode="nearest"), out=swept)
+    if length_mm > radius_mm:  # the sweep alone would thin out to less than the spline can hold
+        core_mm = min(max(CORE_SHARE * radius_mm, 0.8 * float(np.linalg.norm(grid.spacing_mm))), radius_mm)
+        ahead = np.clip(along, 0, length_mm - core_mm)
+        from_core_mm = np.sqrt(np.maximum(0, k * k + j * j + i * i - ahead * (2 * along - ahead))[moving])
+        np.maximum(swept, np.clip((core_mm - from_core_mm) / (2 * finest_mm), -1, 0.9), out=swept)
     reach = np.zeros_like(moving)
     reach[moving] = swept > field[moving] + 0.03
     field[moving] = swept

@@ -55,17 +55,22 @@ def _with_ends(knots: np.ndarray, first_gap: float, last_gap: float) -> np.ndarr
 def knots_covering(knots: np.ndarray, low: float, high: float, widest_gap: float) -> np.ndarray:
     """A superset of `knots` whose splines span `low` to `high` with gaps of at most `widest_gap` voxels.
 
-    No two knots come closer than about a voxel, so a gap may stay up to twice as wide as that.
+    No two knots come closer than about a voxel, so a gap may stay up to twice as wide as that. A long way from the
+    earlier knots is left empty.
     """
     outward = widest_gap * np.arange(1, max(knots[0] - low, high - knots[-1], 0) / widest_gap + 5)
     before, after = knots[0] - outward, knots[-1] + outward
     before = before[: np.sum(before > low) + max(0, 3 - int(np.sum(knots <= low)))]
     after = after[: np.sum(after < high) + max(0, 3 - int(np.sum(knots >= high)))]
-    knots = np.r_[before[::-1], knots, after]
-    gaps = np.diff(knots)
+    extended = np.r_[before[::-1], knots, after]
+    gaps = np.diff(extended)
     parts = np.minimum(np.ceil(gaps / widest_gap - 1e-6), np.floor(gaps / 0.9)).astype(int)
-    wide = np.flatnonzero((knots[1:] > low) & (knots[:-1] < high) & (parts > 1))
-    return np.sort(np.concatenate([knots, *(knots[n] + gaps[n] * np.arange(1, parts[n]) / parts[n] for n in wide)]))
+    wide = np.flatnonzero((extended[1:] > low) & (extended[:-1] < high) & (parts > 1))
+    dense = np.sort(
+        np.concatenate([extended, *(extended[n] + gaps[n] * np.arange(1, parts[n]) / parts[n] for n in wide)])
+    )
+    distances = np.minimum(np.abs(dense - np.clip(dense, low, high)), np.abs(dense[:, None] - knots).min(1))
+    return dense[distances < 3.5 * widest_gap]
 
 
 def insertion_matrix(old: np.ndarray, new: np.ndarray) -> np.ndarray:

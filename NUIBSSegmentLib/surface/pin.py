@@ -45,6 +45,9 @@ class Pins(NamedTuple):
         return np.where(self.sides == 0, np.abs(field) > ON_TOLERANCE, self.sides * field < SIDE_MARGIN / 6)
 
 
+NO_PINS = Pins.join([])
+
+
 def pin(surface: Surface, pins: Pins) -> Surface:
     """The least change of coefficients that meets the pins, with knots added where those at hand cannot."""
     for gap_voxels in (6, 3, 1):

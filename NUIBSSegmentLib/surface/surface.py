@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 OUTSIDE = -1
 POINTS_AT_ONCE = 20_000
+UNCHANGED = 1e-5
+"""Adding knots rounds coefficients by less than this."""
 
 
 class Surface:
@@ -52,11 +54,11 @@ class Surface:
     @property
     def box(self) -> Box:
         """The voxels of `grid` that can be inside. Splines sum to at most 1, so only coefficients over 1 count."""
-        strong = Box.of_mask(self.coefficients > -OUTSIDE)
-        if strong.is_empty:
-            return strong
-        ends = [axis[[low, high + 3]] for axis, low, high in zip(self.knots, strong.low, strong.high, strict=True)]
-        return Box.around(np.transpose(ends)) & self.grid.box
+        return self._support(self.coefficients > -OUTSIDE)
+
+    def box_changed_from(self, earlier: Surface) -> Box:
+        """The voxels at which the field differs from that of the surface that this one is an edit of."""
+        return self._support(np.abs(self.coefficients - earlier.on_knots(self.knots).coefficients) > UNCHANGED)
 
     def evaluate(self, points: ArrayLike) -> np.ndarray:
         """The field at (n, 3) RAS points: positive inside."""
@@ -123,16 +125,36 @@ class Surface:
     def covering(self, box: Box, widest_gaps_voxels: ArrayLike) -> Surface:
         """The same surface with knots added, so that it can take any shape of that fineness in `box`."""
         limits = zip(self.knots, box.low, box.high - 1, np.broadcast_to(widest_gaps_voxels, 3), strict=True)
-        knots = [knots_covering(*limit) for limit in limits]
-        if all(len(old) == len(new) for old, new in zip(self.knots, knots, strict=True)):
+        return self.on_knots([knots_covering(*limit) for limit in limits])
+
+    def has_knots_of(self, other: Surface) -> bool:
+        """Whether the other's knots are among this one's, as they are after any local edit of it."""
+        return all(np.isin(theirs, own).all() for own, theirs in zip(self.knots, other.knots, strict=True))
+
+    def on_knots(self, knots: Axes) -> Surface:
+        """The same surface on a superset of its knots. The empty surface fits any knots."""
+        if all(np.array_equal(old, new) for old, new in zip(self.knots, knots, strict=True)):
             return self
         matrices = [insertion_matrix(old, new).astype(np.float32) for old, new in zip(self.knots, knots, strict=True)]
         return Surface(self.grid, knots, contract(self.coefficients, matrices))
 
+    def one_way_from(self, earlier: Surface, side: int) -> Surface:
+        """This edit of a surface, without what it moves against `side`: 1 only adds, and −1 only removes."""
+        extreme = np.maximum if side > 0 else np.minimum
+        return Surface(self.grid, self.knots, extreme(self.coefficients, earlier.on_knots(self.knots).coefficients))
+
     def plus(self, block: tuple[slice, ...], change: np.ndarray) -> Surface:
+        """With a change added to a block of the coefficients."""
         coefficients = self.coefficients.copy()
         coefficients[block] += change
         return Surface(self.grid, self.knots, coefficients)
+
+    def _support(self, splines: np.ndarray) -> Box:
+        """The voxels that the splines of a mask over the coefficients reach."""
+        if (block := Box.of_mask(splines)).is_empty:
+            return block
+        ends = [axis[[low, high + 3]] for axis, low, high in zip(self.knots, block.low, block.high, strict=True)]
+        return Box.around(np.transpose(ends)) & self.grid.box
 
     @staticmethod
     def _ceiling(positions: np.ndarray, side: ArrayLike) -> np.ndarray:

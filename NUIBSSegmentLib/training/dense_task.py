@@ -8,30 +8,33 @@ import numpy as np
 import torch
 
 from ..cascade.device import fast_precision
+from ..cascade.features import Features
 from ..cascade.network import Network
-from .episode import Episode, Sample, episode
+from .episode import Episode, Sample
 from .loss import head_loss, trunk_loss
-from .simulation.synthetic_scans import LabelledScan, synthetic_scan
 
 SAMPLES_A_STEP = 3
 OPEN_EPISODES = 24
-EPISODES_A_SCAN = 2
 WARM_UP_STEPS, DECAY_SHARE = 50, 0.6
 
 
 class DenseLoss(torch.nn.Module):
+    """Takes samples to their mean loss, and to the trunk's logits for each."""
+
     def __init__(self, network: Network, rng: np.random.Generator) -> None:
         super().__init__()
         self.network, self.rng = network, rng
 
     def forward(self, samples: list[Sample]) -> tuple[torch.Tensor, torch.Tensor]:
         device = next(self.parameters()).device
+        seen = [Features(sample.look, device, sample.prior) for sample in samples]
+        truths = [torch.as_tensor(sample.truth, device=device).float() for sample in samples]
         with fast_precision(device):
-            cubes = torch.as_tensor(np.stack([sample.features.cube for sample in samples]), device=device)
-            logits, contexts = self.network.trunk(cubes)
+            logits, contexts = self.network.trunk(torch.stack([features.cube for features in seen]))
         losses = [
-            trunk_loss(sample, logit) + 0.5 * head_loss(sample, logit, context, self.network.head, self.rng)
-            for sample, logit, context in zip(samples, logits, contexts, strict=True)
+            trunk_loss(features, truth, logit)
+            + 0.5 * head_loss(features, truth, logit, context, self.network.head, self.rng)
+            for features, truth, logit, context in zip(seen, truths, logits, contexts, strict=True)
         ]
         return torch.stack(losses).mean(), logits.detach()
 
@@ -68,12 +71,3 @@ class DenseTask:
             except StopIteration:
                 self._open[index] = next(self._fresh)
         return loss
-
-
-def synthetic_episodes(rng: np.random.Generator) -> Iterator[Episode]:
-    while True:
-        scans = [synthetic_scan(rng) for _ in range(8)]
-        for image, truth, spacing_mm in scans * EPISODES_A_SCAN:
-            order, flips = rng.permutation(3), np.flatnonzero(rng.random(3) < 0.5)
-            image, truth = (np.flip(array.transpose(order), tuple(flips)).copy() for array in (image, truth))
-            yield episode(LabelledScan(image, truth, spacing_mm[order]), rng)

@@ -13,6 +13,7 @@ from tqdm import tqdm
 
 from ..cascade.bayes import candidates
 from ..cascade.cascades import load_cascade
+from ..cascade.clues import Clues
 from ..cascade.cohort import Scale
 from ..cascade.marks import NO_MARKS
 from ..cascade.stages import Stages
@@ -77,7 +78,7 @@ def _masks(case: Case, model: Path | None, strokes: bool, device: str) -> Iterat
     else:
         inside, outside = (scale.standard(np.r_[scan.array[tuple(voxels.T)], scale.centre]) for voxels in marks)
         yield candidates(scan, inside, outside, scale)
-    box, field = cascade.find(scan, marks, lambda stage: None)
+    box, field = cascade.find(scan, Clues(marks), lambda stage: None)(0)
     yield Crop(box, field > 0).trimmed()
     segmenter = Segmenter(scan, model, device)
     while True:

@@ -14,8 +14,8 @@ from ..cascade.cohort import Cohort, Scale
 from ..image.box import Box
 from ..image.intensities import cleaned
 from .cases import Case
-from .dense_task import synthetic_episodes
 from .episode import Episode, episode
+from .general_episodes import general_episodes
 from .simulation.shapes import smooth_noise
 from .simulation.synthetic_scans import LabelledScan
 
@@ -33,7 +33,7 @@ class SiteEpisodes:
         self._hard: deque[tuple[int, Box]] = deque(maxlen=200)
 
     def __iter__(self) -> Iterator[Episode]:
-        rng, synthetic = self._rng, synthetic_episodes(self._rng)
+        rng, synthetic = self._rng, general_episodes([], self._rng)
         while True:
             number = int(rng.integers(len(self._cases)))
             scan, truth = self._cases[number][0][1:]

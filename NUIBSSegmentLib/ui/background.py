@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from ..editing.job import Key
 from ..errors import InputError
-from ..history.steps import Step
 from ..scene.logic import SegmentLogic
 from ..scene.segment_sync import SegmentSync
 from ..worker.process import Task, Worker
@@ -21,18 +21,18 @@ class Background:
         self.worker = worker
         self._asking: SegmentSync | None = None
         self._unstored: SegmentSync | None = None
-        self._halted: tuple[Step | None, str] = None, ""
+        self._halted: tuple[Key | None, str] = None, ""
 
     def halt(self, logic: SegmentLogic) -> str:
         """Why the segment's latest inputs are not being computed, if so."""
-        step, reason = self._halted
-        return reason if not logic.segmenter.is_current and logic.segmenter.history.steps[-1] is step else ""
+        key, reason = self._halted
+        return reason if not logic.segmenter.is_current and logic.segmenter.history.key == key else ""
 
     def submit(self, logic: SegmentLogic) -> None:
+        """Give the worker the segment's latest inputs, if it is free."""
         if not self.worker.task and not logic.segmenter.is_current and not self.halt(logic):
-            (segmenter := logic.segmenter).history.seal()
-            model = str(segmenter.model) if segmenter.model else None
-            self.worker.task = Task(logic.source.stored, segmenter.job(), segmenter.follow_image, model)
+            logic.segmenter.history.close_step()
+            self.worker.task = Task(logic.source.stored, logic.segmenter.job())
             self._asking = logic.sync
             self._poll(logic)
 
@@ -45,18 +45,20 @@ class Background:
         self.submit(logic)
 
     def stop(self, logic: SegmentLogic) -> None:
+        """End the computation, and start none for these inputs until `resume`."""
         if not logic.segmenter.is_current:
-            logic.segmenter.history.seal()
-            self._halted = logic.segmenter.history.steps[-1], STOPPED
+            logic.segmenter.history.close_step()
+            self._halted = logic.segmenter.history.key, STOPPED
             self.worker.stop()
 
     def resume(self) -> None:
+        """Try again what was stopped, or has failed."""
         self._halted = None, ""
 
     def restart(self) -> None:
         """Free the worker's memory, and let it look for its packages again."""
         self.worker.stop()
-        self.worker.lacks_packages = False
+        self.worker.lacks_packages = ""
         self._asking = self._unstored = None
         self.resume()
 
@@ -65,8 +67,8 @@ class Background:
         try:
             state = self.worker.poll(logic.source.stored)
         except InputError as error:
-            self._halted = task.job.step if task else None, str(error)
+            self._halted = task.job.key if task else None, str(error)
         else:
             if state and task and self._asking:
-                self._asking.segmenter.finish(task.job, state)
+                self._asking.segmenter.history.finish(task.job, state)
                 self._unstored = self._asking

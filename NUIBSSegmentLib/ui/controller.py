@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import dataclasses
+import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from vtkmodules.vtkCommonCore import vtkCommand
 
 from ..contours.curves import control_points_of, through
-from ..errors import InputError, MissingPackagesError
+from ..errors import UNEXPECTED, InputError
 from ..scene.editor import Editor
 from ..scene.logic import SegmentLogic
 from ..scene.mrml import Node, nodes_of
@@ -21,10 +21,11 @@ from ..scene.training_set import add_case
 from ..worker.process import Worker
 from .background import Background
 from .ink import View
-from .mouse import OPPOSITES, PRESSES
-from .panel import CONTROLS, KEYS, Panel, Settings
+from .mouse import PRESSES, WHEEL
+from .panel import ADJUST_STEP, CONTROLS, KEYS, NETWORK_TOOLS, Panel, Settings
 from .shown import Shown
 from .slices import TurnedView, plane_of
+from .tools.limit import first_box
 
 
 class Controller:
@@ -39,10 +40,26 @@ class Controller:
         self._refused: tuple[Path | None, str] = None, ""
         self._view_node: Node = None
         self._turned: TurnedView | None = None
+        self._actions: dict[str, Callable[[SegmentLogic], object]] = {
+            "smooth": SegmentLogic.smooth,
+            "next_plane": self._next_plane,
+            "restore_view": self._restore_view,
+            "accept_outline": self._accept_outline,
+            "mark_empty": self._mark_empty,
+            "segment_automatically": SegmentLogic.segment_automatically,
+            "add_case": self._add_case,
+            "undo": SegmentLogic.undo,
+            "redo": SegmentLogic.redo,
+            "cancel": SegmentLogic.cancel,
+            "apply": self._apply,
+            "stop": self.background.stop,
+            "resume": lambda logic: self.background.resume(),
+        }
         self._scene = editor_node.GetScene()
         self._observer = self._scene.AddObserver(self._scene.StartCloseEvent, lambda *_: self._forget())
 
     def poll(self) -> None:
+        """Follow the selection and the worker, and bring the views up to date."""
         if self._scene.IsBatchProcessing():
             return
         try:
@@ -56,7 +73,8 @@ class Controller:
             self.hide()
             self.shown = Shown(logic, self.settings)
             self.settings.follow_image = logic.segmenter.follow_image
-        logic.drag_radius_mm, self.settings.limited = self.settings.drag_radius_mm, bool(logic.limits)
+        logic.drag_radius_mm, self.settings.limited = self.settings.drag_radius_mm, bool(logic.limit)
+        self.settings.amount = logic.amount
         self._offer_model(logic)
         self.background.advance(logic)
         self.shown.refresh(self.settings)
@@ -68,10 +86,12 @@ class Controller:
             self.shown, self._notice = None, ""
 
     def close(self) -> None:
+        """End the worker, and let go of the scene."""
         self._forget()
         self._scene.RemoveObserver(self._observer)
 
     def panel(self) -> Panel:
+        """What the front should show now."""
         shown, worker, tool = self.shown, self.background.worker, self.settings.tool
         modes = {tool, "site"} if self.settings.site else {tool}
         visible = {name for name, control in CONTROLS.items() if not control.tools or modes & set(control.tools)}
@@ -84,7 +104,8 @@ class Controller:
         possible = {
             "apply": result and (sync.has_changes or exists),
             "cancel": sync.has_changes,
-            "undo": sync.can_undo,
+            "amount": sync.segmenter.history.can_adjust,
+            "undo": sync.segmenter.can_undo,
             "redo": sync.segmenter.can_redo,
             "smooth": exists,
             "accept_outline": exists,
@@ -94,14 +115,13 @@ class Controller:
             "segment_automatically": sync.segmenter.model,
             "add_case": self.settings.training_set and exists,
         }
-        lacking = str(MissingPackagesError()) if worker.lacks_packages and tool in OPPOSITES else ""
+        lacking = worker.lacks_packages if tool in NETWORK_TOOLS else ""
         progress = f"{worker.stage or ('Computing' if worker.device else 'Starting')}…" if busy else ""
-        volume = f"{result.volume_ml:.2f} ml{', not applied' * sync.has_changes}" if result else ""
-        device = {"": "", "cuda": "on the GPU"}.get(worker.device, f"on the {worker.device.upper()}")
+        hidden = {name for name, is_needed in (("stop", busy), ("resume", halt)) if not is_needed}
         return Panel(
             dataclasses.asdict(self.settings),
             {name for name in CONTROLS if possible.get(name, True)},
-            visible - {"stop" * (not busy), "resume" * (not halt)},
+            visible - hidden,
             self._notice
             or halt
             or lacking
@@ -110,7 +130,7 @@ class Controller:
             or sync.segmenter.warning
             or sync.notice
             or shown.remark,
-            " · ".join(filter(None, [volume, device and f"computes {device}"])),
+            _summary(shown, worker.device),
             busy,
         )
 
@@ -124,30 +144,38 @@ class Controller:
             return self._key(shown, interactor)
         if shown.leaves_to_markups(event, view.node):
             return False
+        if event in WHEEL and interactor.GetAltKey() and "amount" in self.panel().enabled:
+            self.set("amount", min(1, max(-1, round(self.settings.amount + WHEEL[event] * ADJUST_STEP, 2))))
+            return True
         with self.reporting(afresh=event in PRESSES):
-            if event in PRESSES and self.background.worker.lacks_packages and self.settings.tool in OPPOSITES:
-                raise MissingPackagesError
+            if event in PRESSES and self.background.worker.lacks_packages and self.settings.tool in NETWORK_TOOLS:
+                raise InputError(self.background.worker.lacks_packages)
             return shown.mouse.handle(event, view, interactor)
         return True
 
     def set(self, name: str, value: Any) -> None:
-        if value == getattr(self.settings, name):
+        """The user has changed the control of that name."""
+        if value == vars(self.settings)[name]:
             return
+        vars(self.settings)[name] = value
         with self.reporting():
-            setattr(self.settings, name, value)
-            if self.shown and name == "tool":
-                self.shown.mouse.finish()
-            elif self.shown and name == "limited":
-                self.shown.logic.limit_to(self._first_box(self.shown.logic) if value else None)
-            elif self.shown and name == "follow_image":
-                self.shown.logic.follow_image(value)
+            match self.shown, name:
+                case Shown() as shown, "tool":
+                    shown.mouse.finish()
+                case Shown() as shown, "amount":
+                    shown.logic.adjust(round(value, 2))
+                case Shown() as shown, "limited":
+                    shown.logic.limit_to(first_box(shown.logic) if value else None)
+                case Shown() as shown, "follow_image":
+                    shown.logic.follow_image(value)
         self.poll()
 
     def press(self, name: str) -> None:
+        """The user has pressed the button of that name."""
         self.poll()
         if self.shown and name in self.panel().enabled:
             with self.reporting():
-                getattr(self, f"_{name}", lambda logic: getattr(logic, name)())(self.shown.logic)
+                self._actions[name](self.shown.logic)
             self.poll()
 
     def _apply(self, logic: SegmentLogic) -> None:
@@ -170,12 +198,6 @@ class Controller:
                 logic.segmenter.model = wanted
             except InputError as error:
                 self._refused = chosen, str(error)
-
-    def _stop(self, logic: SegmentLogic) -> None:
-        self.background.stop(logic)
-
-    def _resume(self, logic: SegmentLogic) -> None:
-        self.background.resume()
 
     def _next_plane(self, logic: SegmentLogic) -> None:
         plane, box = logic.suggest_plane(), logic.update().crop.box
@@ -203,9 +225,9 @@ class Controller:
 
     def _key(self, shown: Shown, interactor: Any) -> bool:
         key = interactor.GetKeySym() or ""
-        if shown.mouse.is_drawing and key in ("Return", "Enter", "BackSpace", "Backspace"):
+        if shown.mouse.is_drawing and (act := shown.mouse.keys.get(key)):
             with self.reporting():
-                shown.mouse.take_back_point() if key.startswith("Back") else shown.mouse.finish()
+                act()
             return True
         action = KEYS.get(key.upper() if interactor.GetShiftKey() else key.lower())
         if interactor.GetControlKey() or not action or action not in self.panel().visible:
@@ -231,14 +253,6 @@ class Controller:
             raise InputError("There is no slice view. Choose a layout that has one.")
         return self._view_node if self._view_node in nodes else nodes[0]
 
-    @staticmethod
-    def _first_box(logic: SegmentLogic) -> np.ndarray:
-        """A little larger than the result, or the middle of the scan."""
-        scan = logic.source.scan
-        box = logic.update().crop.box if logic.segmenter.is_current else scan.box
-        box = scan.box.grown(-np.array(scan.shape) // 5) if box.is_empty else box.grown(box.shape / 8 + 2)
-        return logic.source.to_world(scan.to_ras(box.corners()))
-
     def _forget(self) -> None:
         self.hide()
         self._logics.clear()
@@ -248,11 +262,24 @@ class Controller:
     @contextmanager
     def reporting(self, afresh: bool = True) -> Iterator[None]:
         """Put the cause of a refused input in the panel, where it stays until the user's next action."""
-        self._notice *= not afresh
+        if afresh:
+            self._notice = ""
         try:
             yield
         except InputError as error:
             self._notice = str(error)
+        except Exception:
+            logging.getLogger(__name__).exception("An action failed.")
+            self._notice = UNEXPECTED
+
+
+def _summary(shown: Shown, device: str) -> str:
+    parts = []
+    if shown.result:
+        parts.append(f"{shown.result.volume_ml:.2f} ml" + (", not applied" if shown.sync.has_changes else ""))
+    if device:
+        parts.append(f"computes on the {'CPU' if device == 'cpu' else 'GPU'}")
+    return " · ".join(parts)
 
 
 def _path(typed: str) -> Path | None:

@@ -1,4 +1,4 @@
-"""A line that the user is drawing on a slice view, and its ink."""
+"""A slice view, and the ink of what the user is drawing on it."""
 
 from __future__ import annotations
 
@@ -14,7 +14,6 @@ from vtkmodules.vtkRenderingCore import vtkActor2D, vtkPolyDataMapper2D, vtkRend
 from ..image.volume import transform
 from ..scene.brush import along
 from ..scene.mrml import Node, from_matrix, to_points
-from .slices import plane_of
 
 
 class View(NamedTuple):
@@ -26,18 +25,12 @@ class View(NamedTuple):
 
     @property
     def pixel_mm(self) -> float:
+        """How much of the patient one pixel of the screen shows."""
         return float(np.linalg.norm(from_matrix(self.node.GetXYToRAS())[:3, 0]))
 
     def to_ras(self, pixel: tuple[int, int]) -> np.ndarray:
+        """The world point that a pixel shows."""
         return transform(from_matrix(self.node.GetXYToRAS()), [*pixel, 0])
-
-
-class Line:
-    """World points on the plane that the view showed when the line began."""
-
-    def __init__(self, view: View, tool: str) -> None:
-        self.view, self.tool, self.plane = view, tool, plane_of(view.node)
-        self.points: list[np.ndarray] = []
 
 
 class Ink:
@@ -56,6 +49,7 @@ class Ink:
         self._actor.GetProperty().SetOpacity(0.35)
 
     def draw(self, view: View, points: list[np.ndarray], radius_mm: float, colour: tuple[float, ...]) -> None:
+        """Show a line through world points, in place of the last one."""
         if not self._view or self._view.node is not view.node:
             self.wipe()
             view.renderer.AddViewProp(self._actor)
@@ -63,11 +57,12 @@ class Ink:
         pixels = transform(np.linalg.inv(from_matrix(view.node.GetXYToRAS())), points) * [1, 1, 0]
         radius_pixels = max(1.5, radius_mm / view.pixel_mm)
         self._disc.SetRadius(radius_pixels)
-        self._centres.SetPoints(to_points(along(pixels, radius_pixels / 2)[len(points) == 1 :]))
+        self._centres.SetPoints(to_points(along(pixels, radius_pixels / 2)[int(not np.ptp(pixels, axis=0).any()) :]))
         self._actor.GetProperty().SetColor(colour)
         view.redraw()
 
     def wipe(self) -> None:
+        """Show nothing."""
         if self._view:
             self._view.renderer.RemoveViewProp(self._actor)
             self._view.redraw()

@@ -1,4 +1,4 @@
-"""Mouse events in slice views become strokes and contours."""
+"""Passes the mouse events of slice views to the chosen tool."""
 
 from __future__ import annotations
 
@@ -7,125 +7,105 @@ from typing import Any
 import numpy as np
 from vtkmodules.vtkCommonCore import vtkCommand
 
-from ..contours.curves import control_points_of, through
 from ..contours.trace import are_coplanar
-from ..errors import InputError
 from ..scene.logic import SegmentLogic
-from .ink import Ink, Line, View
-from .markups import CONTOUR_COLOUR
-from .panel import Settings
-from .preview import COLOURS
+from .ink import Ink, View
+from .panel import BRUSHES, Settings
 from .slices import plane_of
+from .tools.box import BoxDrag
+from .tools.brush import OPPOSITES, Brush
+from .tools.gesture import Gesture
+from .tools.trace import Tracing
 
-CLICK_PIXELS = 7
-INKS = COLOURS | {"erase": (1.0, 1.0, 1.0), "trace": CONTOUR_COLOUR}
-OPPOSITES = {"inside": "outside", "outside": "inside"}
 PRESSES = vtkCommand.LeftButtonPressEvent, vtkCommand.LeftButtonDoubleClickEvent
-WHEEL = vtkCommand.MouseWheelForwardEvent, vtkCommand.MouseWheelBackwardEvent
+WHEEL = {vtkCommand.MouseWheelForwardEvent: 1, vtkCommand.MouseWheelBackwardEvent: -1}
 
 
 class Mouse:
-    """Only the left button draws, and not with Shift, so panning and zooming stay Slicer's."""
+    """Only the left button draws, and not with Shift, so panning and zooming stay Slicer's.
+
+    :ivar keys: what keys do while the user is drawing.
+    """
 
     def __init__(self, logic: SegmentLogic, settings: Settings) -> None:
         self._logic, self._settings, self._ink = logic, settings, Ink()
-        self._line: Line | None = None
-        self._pressed_at: int | None = None
-        """While the button is down, the index of the line's point where it went down."""
-
-    def tool(self, interactor: Any) -> str:
-        tool = self._settings.tool
-        return OPPOSITES.get(tool, tool) if interactor.GetControlKey() else tool
+        self._gesture: Gesture | None = None
+        self._is_down = False
+        self.keys = {"Return": self.finish, "Enter": self.finish, "Escape": self.drop}
+        self.keys |= {"BackSpace": self.take_back_point, "Backspace": self.take_back_point}
 
     @property
     def is_drawing(self) -> bool:
-        return self._line is not None
+        """Whether an input has been begun and not finished."""
+        return self._gesture is not None
 
     def handle(self, event: int, view: View, interactor: Any) -> bool:
         """Whether the event was used up."""
-        point, tool, line = view.to_ras(interactor.GetEventPosition()), self.tool(interactor), self._line
-        if event == vtkCommand.LeftButtonDoubleClickEvent and line and line.tool == "trace":
+        point = view.to_ras(interactor.GetEventPosition())
+        if event == vtkCommand.LeftButtonDoubleClickEvent and isinstance(self._gesture, Tracing):
             self.finish()
             return True
         if event in PRESSES:
-            if tool == "knots" or interactor.GetShiftKey():
-                return False
-            self._press(view, tool, point)
-            return True
+            return not interactor.GetShiftKey() and self._press(view, interactor, point)
         if event == vtkCommand.MouseMoveEvent:
-            self._move(view, tool, point)
-            return self._pressed_at is not None
-        if event == vtkCommand.LeftButtonReleaseEvent and line and self._pressed_at is not None:
-            self._move(view, tool, point)
-            self._release(line, self._pressed_at)
+            self._move(view, interactor, point)
+            return self._is_down
+        if event == vtkCommand.LeftButtonReleaseEvent and self._gesture and self._is_down:
+            self._move(view, interactor, point)
+            self._is_down = False
+            if self._gesture.release():
+                self.finish()
             return True
-        if event == vtkCommand.LeaveEvent and not line:
+        if event == vtkCommand.LeaveEvent and not self._gesture:
             self._ink.wipe()
-        return event in WHEEL and self._pressed_at is not None
+        return event in WHEEL and self._is_down
 
     def finish(self) -> None:
         """Turn what has been drawn into an input."""
-        line, radius_mm = self._line, self._settings.brush_mm / 2
+        gesture = self._gesture
         self.drop()
-        if not line:
-            return
-        points = line.plane.project(np.array(line.points))
-        if line.tool == "trace":
-            if len(points) < 3:
-                raise InputError("A contour needs three points or more. Click them, or trace with the button down.")
-            self._logic.add_contours(line.plane, [through(points)])
-        elif line.tool == "erase":
-            self._logic.erase(points, radius_mm, line.plane)
-        else:
-            self._logic.add_stroke(points, radius_mm, line.tool == "inside", line.plane)
+        if gesture:
+            gesture.give_to(self._logic)
 
     def take_back_point(self) -> None:
-        if self._line and self._pressed_at is None:
-            self._line.points.pop()
-            if self._line.points:
-                self._ink.draw(self._line.view, self._line.points, 0, INKS["trace"])
+        """Of a contour that is being clicked."""
+        if self._gesture and not self._is_down:
+            self._gesture.points.pop()
+            if self._gesture.points:
+                self._gesture.draw(self._ink, self._gesture.points[-1])
             else:
                 self.drop()
 
     def drop(self) -> None:
-        self._line = self._pressed_at = None
+        """Forget what has been drawn."""
+        self._gesture, self._is_down = None, False
         self._ink.wipe()
 
-    def _press(self, view: View, tool: str, point: np.ndarray) -> None:
-        line = self._line
-        if line and (line.tool != tool or not are_coplanar(line.plane, plane_of(view.node), self._logic.source.scan)):
+    def _press(self, view: View, interactor: Any, point: np.ndarray) -> bool:
+        if self._gesture and not are_coplanar(self._gesture.plane, plane_of(view.node), self._logic.source.scan):
             self.finish()
-        line = self._line = self._line or Line(view, tool)
-        self._pressed_at = len(line.points)
-        line.points.append(point)
-        self._draw(view, tool, line.points)
+        self._gesture = self._gesture or self._new_gesture(view, interactor)
+        if self._gesture:
+            self._is_down = True
+            self._gesture.press(point)
+            self._gesture.draw(self._ink, point)
+        return self._is_down
 
-    def _move(self, view: View, tool: str, point: np.ndarray) -> None:
-        line = self._line
-        if not line:
-            self._draw(view, tool, [point])
-        elif view.node is line.view.node:
-            if self._pressed_at is not None:
-                line.points.append(point)
-            self._draw(view, line.tool, [*line.points, point])
-
-    def _release(self, line: Line, pressed_at: int) -> None:
-        """A drag is a whole stroke or a whole contour. A click adds a point, or closes a contour at either end."""
-        self._pressed_at, near_mm = None, CLICK_PIXELS * line.view.pixel_mm
-        if line.tool == "trace" and not pressed_at and np.ptp(line.points, axis=0).max() > 2 * near_mm:
-            tolerance_mm = max(1.5 * line.view.pixel_mm, 0.5 * self._logic.source.scan.spacing_mm.min())
-            line.points = list(control_points_of(np.array(line.points), tolerance_mm))
-        elif line.tool == "trace":
-            *earlier, clicked = line.points = [*line.points[:pressed_at], line.points[-1]]
-            if not any(np.linalg.norm(clicked - end) < near_mm for end in earlier[:1] + earlier[-1:]):
-                return
-            line.points = earlier
-            if len(earlier) < 3:
-                return
-        self.finish()
-
-    def _draw(self, view: View, tool: str, points: list[np.ndarray]) -> None:
-        if tool == "knots" or tool == "trace" and not self._line:
+    def _move(self, view: View, interactor: Any, point: np.ndarray) -> None:
+        gesture = self._gesture or self._new_gesture(view, interactor)
+        if not gesture:
             self._ink.wipe()
-        else:
-            self._ink.draw(view, points, 0 if tool == "trace" else self._settings.brush_mm / 2, INKS[tool])
+        elif view.node is gesture.view.node:
+            if self._is_down:
+                gesture.drag(point)
+            gesture.draw(self._ink, point)
+
+    def _new_gesture(self, view: View, interactor: Any) -> Gesture | None:
+        """Knots have none, since Slicer's markups take their events."""
+        tool = self._settings.tool
+        if tool in BRUSHES:
+            tool = OPPOSITES.get(tool, tool) if interactor.GetControlKey() else tool
+            return Brush(view, tool, self._settings.brush_mm / 2)
+        if tool == "trace":
+            return Tracing(view, self._logic.source.scan.spacing_mm.min())
+        return BoxDrag(view) if tool == "box" else None

@@ -7,13 +7,18 @@ from typing import Any, NamedTuple
 
 POLL_SECONDS = 0.015
 BRUSHES = "inside", "outside", "erase"
+NETWORK_TOOLS = "inside", "outside", "box"
+ADJUST_STEP = 0.1
 KEYS = {"a": "accept_outline", "n": "next_plane", "u": "undo", "U": "redo"}
 
 
 @dataclass
 class Settings:
+    """The values of the controls that are not buttons."""
+
     tool: str = "inside"
     brush_mm: float = 3
+    amount: float = 0
     drag_radius_mm: float = 10
     follow_image: bool = True
     limited: bool = False
@@ -36,6 +41,8 @@ class Panel(NamedTuple):
 
 @dataclass(frozen=True)
 class Control:
+    """One widget, or one option of a `Choice`."""
+
     name: str
     label: str
     tip: str
@@ -44,33 +51,42 @@ class Control:
 
 
 class Button(Control):
-    pass
+    """It names an action."""
 
 
 class Toggle(Control):
-    pass
+    """A check box."""
 
 
 @dataclass(frozen=True)
 class Slider(Control):
-    least_mm: float
-    most_mm: float
+    """A number in a range."""
+
+    least: float
+    most: float
+    step: float = 0.5
+    unit: str = " mm"
 
 
 @dataclass(frozen=True)
 class PathField(Control):
+    """A file or a folder on this computer."""
+
     is_folder: bool
 
 
 @dataclass(frozen=True)
 class Choice(Control):
+    """One of several options."""
+
     options: tuple[Control, ...]
 
 
 TOOLS = (
-    Control("inside", "Inside", "Paint a stroke in the structure. Hold Ctrl to paint outside."),
+    Control("inside", "Inside", "Click or paint in the structure. Hold Ctrl to paint outside."),
     Control("outside", "Outside", "Paint a stroke on what does not belong to it. Hold Ctrl to paint inside."),
-    Control("erase", "Erase", "Remove each stroke or contour that the brush touches."),
+    Control("box", "Box", "Drag a loose rectangle around the structure, on a slice that shows much of it."),
+    Control("erase", "Erase", "Remove each stroke, box or contour that the brush touches."),
     Control("trace", "Trace", "Outline the structure freehand, or click points and then the first one again."),
     Control("knots", "Knots", "Pull the surface by its handles, in a slice or in 3D."),
 )
@@ -82,6 +98,15 @@ OVERLAYS = (
 ROWS: list[list[Control]] = [
     [Choice("tool", "", "", TOOLS)],
     [Slider("brush_mm", "Brush", "The brush's diameter.", 0.5, 30, tools=BRUSHES)],
+    [
+        Slider(
+            "amount",
+            "Less / More",
+            "Take less or more of what the last stroke or box gave (Alt and the wheel).",
+            *(-1, 1, ADJUST_STEP, ""),
+            tools=NETWORK_TOOLS,
+        )
+    ],
     [Slider("drag_radius_mm", "Reach", "How far around a knot the surface follows it.", 2, 50, tools=("knots",))],
     [Button("smooth", "Smooth", "Make every voxel of the segment follow the smooth surface.", tools=("knots",))],
     [
@@ -93,7 +118,7 @@ ROWS: list[list[Control]] = [
         Button("mark_empty", "Nothing here", "The structure does not reach this slice.", tools=("trace",)),
     ],
     [Toggle("follow_image", "Follow the image", "Let the scan shape the surface between planes.", tools=("trace",))],
-    [Toggle("limited", "Limit to a box", "Keep the result inside a box that you can resize.")],
+    [Toggle("limited", "Limit to a box", "Let the next inputs change nothing outside a box that you can resize.")],
     [Choice("overlay", "Overlay", "", OVERLAYS)],
     [Toggle("site", "Use your own model", "Collect finished cases, and use a model that is trained on them.")],
     [PathField("model", "Model", "A file that nuibs train has written.", False, tools=("site",))],

@@ -9,13 +9,14 @@ import slicer
 from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 from vtkmodules.vtkCommonDataModel import vtkPolyData
 
-from ..editing.inputs import Stroke
+from ..editing.inputs import Rectangle, Stroke
+from ..editing.marking import rectangle_marks
 from ..editing.precedence import painted_marks
 from ..editing.result import Result
-from ..image.crop import Crop
+from ..image.crop import EMPTY_MASK, Crop
 from ..image.volume import Volume
 from ..scene.logic import SegmentLogic
-from ..scene.mrml import CLOSED_SURFACE, LABELMAP, NOTHING, Node, Temporaries, nodes_of, show_volume
+from ..scene.mrml import CLOSED_SURFACE, LABELMAP, Node, Temporaries, nodes_of, show_volume
 from ..scene.surfaces import unveil, veil
 from ..surface.drag import drag
 from .cameras import bring_into_sight
@@ -49,14 +50,18 @@ class Preview:
     def refresh(self, result: Result | None, overlay: str) -> None:
         """Without a result, which is being computed, the last one stays."""
         logic = self._logic
-        strokes = [edit for edit in logic.inputs.values() if isinstance(edit, Stroke)]
-        if self._is_new("strokes", strokes):
-            for name, voxels in zip(("inside", "outside"), painted_marks(strokes, logic.source.scan), strict=True):
-                self._fill(name, Crop.of_voxels(voxels))
+        drawn = [given for given in logic.inputs.values() if isinstance(given, Stroke | Rectangle)]
+        if self._is_new("strokes", drawn):
+            inside, outside = painted_marks(drawn, logic.source.scan)
+            frames = [
+                rectangle_marks(given, logic.source.scan).outside for given in drawn if isinstance(given, Rectangle)
+            ]
+            self._fill("inside", Crop.of_voxels(np.vstack([inside, *frames])))
+            self._fill("outside", Crop.of_voxels(outside))
         if not result:
             return
         if self._is_new("voxels", (result, logic.sync.has_changes)):
-            self._fill("preview", result.crop if logic.sync.has_changes else NOTHING)
+            self._fill("preview", result.crop if logic.sync.has_changes else EMPTY_MASK)
         if self._is_new("mesh", (result, logic.pull and logic.pull[1].tobytes())):
             self._show_mesh(result)
         if self._is_new("overlay", overlay != "none" and (result, overlay)):
@@ -67,6 +72,7 @@ class Preview:
             self._stand_in(stands_in)
 
     def remove(self) -> None:
+        """Take its nodes out of the scene."""
         self._stand_in(False)
         self._hide_scores()
         self.temporaries.remove()
@@ -82,7 +88,7 @@ class Preview:
             segment = slicer.vtkSegment()
             segment.SetName(name)
             segment.SetColor(COLOURS[name])
-            segment.AddRepresentation(LABELMAP, self._logic.source.labelmap(NOTHING))
+            segment.AddRepresentation(LABELMAP, self._logic.source.labelmap(EMPTY_MASK))
             node.GetSegmentation().AddSegment(segment, name)
 
         return self.temporaries.add("vtkMRMLSegmentationNode", name, "vtkMRMLSegmentationDisplayNode", prepare)

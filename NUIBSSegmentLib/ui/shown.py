@@ -17,11 +17,14 @@ SETTLED = "Another plane would change little."
 
 
 class Shown:
+    """:ivar remark: what the user should know about the `result`, which is None while it is being computed."""
+
     def __init__(self, logic: SegmentLogic, settings: Settings) -> None:
         self.logic, self.sync = logic, logic.sync
         self.preview, self.markups, self.mouse = Preview(logic), Markups(logic), Mouse(logic, settings)
         self.result: Result | None = None
         self.remark, self._handle_is_held = "", False
+        self._remarked: tuple[Result, bool] | None = None
 
     def leaves_to_markups(self, event: int, slice_node: Node) -> bool:
         """A press on a handle is the markups', and so is the rest of that drag."""
@@ -34,19 +37,27 @@ class Shown:
         return self._handle_is_held
 
     def shows(self, logic: SegmentLogic) -> bool:
+        """Whether this is still what the views should have for a segment."""
         return self.sync is logic.sync and self.preview.temporaries.are_intact and self.markups.are_intact
 
     def refresh(self, settings: Settings) -> None:
+        """Bring the views up to date. It is cheap when nothing has changed."""
         result = self.logic.update() if self.logic.segmenter.is_current else None
         self.preview.refresh(result, settings.overlay)
         self.markups.refresh(result, settings.tool)
-        if result and result is not self.result:
-            self.remark = (
-                CUT_OFF if self.logic.source.cuts_off(result.crop) else SETTLED * result.settled or result.hint
-            )
+        if result and (remarked := (result, self.sync.has_changes)) != self._remarked:
+            self._remarked, self.remark = remarked, self._remark_on(result)
         self.result = result
 
     def remove(self) -> None:
+        """Take everything out of the views."""
         self.mouse.drop()
         self.markups.remove()
         self.preview.remove()
+
+    def _remark_on(self, result: Result) -> str:
+        if warning := self.logic.warning:
+            return warning
+        if self.logic.source.cuts_off(result.crop):
+            return CUT_OFF
+        return SETTLED if result.settled else result.hint

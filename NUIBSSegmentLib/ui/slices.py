@@ -10,6 +10,7 @@ from ..scene.mrml import Node, from_matrix, to_matrix
 
 
 def plane_of(slice_node: Node) -> Plane:
+    """What a slice view shows, in the world."""
     slice_to_ras = from_matrix(slice_node.GetSliceToRAS())
     return Plane(slice_to_ras[:3, 3], slice_to_ras[:3, 2])
 
@@ -30,6 +31,7 @@ class TurnedView:
         self._place(slice_to_ras, (0, 0, 0), True)
 
     def restore(self) -> None:
+        """Put the view back as the user had it."""
         self._place(*self._before)
 
     def _place(self, slice_to_ras: np.ndarray, pan_mm: tuple[float, ...], in_3d: bool) -> None:

@@ -110,8 +110,8 @@ def _control(control: Control, controller: Any) -> None:
     elif isinstance(control, Toggle):
         v.VCheckboxBtn(label=control.label, density="compact", **bound, **tip)
     elif isinstance(control, Slider):
-        label = (f"`{control.label} ${{values.{name}}} mm`",)
-        v.VSlider(label=label, min=control.least_mm, max=control.most_mm, step=0.5, hide_details=True, **bound)
+        label = (f"`{control.label} ${{values.{name}}}{control.unit}`",)
+        v.VSlider(label=label, min=control.least, max=control.most, step=control.step, hide_details=True, **bound)
     elif isinstance(control, PathField):
         v.VTextField(
             label=control.label,

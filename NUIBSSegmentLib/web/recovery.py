@@ -43,7 +43,8 @@ class Recovery:
     def recover(self) -> bool:
         """Open the latest unsaved work on the source or, without one, on any scan. Returns whether there was any."""
         for folder, lock in self._abandoned(self._prefix):
-            with suppress(*DAMAGE), (folder / CHANGES).open("rb") as file, read_archive(file, CHANGES) as changes:
+            with suppress(*DAMAGE), (folder / CHANGES).open("rb") as file:
+                changes = read_archive(file, CHANGES)
                 if (folder / SCENE).exists():
                     self._document.open(folder / SCENE)
                 else:

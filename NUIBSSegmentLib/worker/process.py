@@ -3,37 +3,58 @@
 from __future__ import annotations
 
 import io
+import logging
 import os
 import signal
 import subprocess
 import sys
 import weakref
 from contextlib import suppress
+from enum import Enum
 from pathlib import Path
-from typing import IO, Any, NamedTuple, cast
+from typing import IO, NamedTuple, cast
 
+from ..editing.job import Job
 from ..editing.state import State
-from ..errors import InputError
-from ..history.steps import Job
+from ..errors import UNEXPECTED, InputError, MissingPackagesError
 from ..image.volume import Volume
-from .service import receive, send, send_scan
+from .messages import (
+    Compute,
+    Computed,
+    Failed,
+    Message,
+    Refused,
+    Stage,
+    Started,
+    WarmedUp,
+    WarmUp,
+    receive,
+    send,
+    send_scan,
+)
 
 LAUNCH = "import sys; sys.path[0] = sys.argv[1]; from NUIBSSegmentLib.worker.service import serve; serve(sys.argv[2])"
-CRASHED = "The computation failed twice, perhaps for lack of memory. Every input is kept: limit it to a box, or undo."
+CRASHED = "The computing process ended twice. Your inputs are kept: undo, and work within a box."
 
 
 class Task(NamedTuple):
+    """A job, and the scan that it is for."""
+
     scan: Volume
     job: Job
-    follow_image: bool
-    model: str | None
+
+
+class Doing(Enum):
+    """What the process is busy with."""
+
+    NOTHING, STARTING, READING, WARMING_UP, COMPUTING = range(5)
 
 
 class Worker:
     """Does one task at a time, and advances only in `poll`, which never waits for it.
 
     :ivar device: where the network runs; empty until it has loaded.
-    :ivar lacks_packages: whether torch or scikit-learn is missing or broken.
+    :ivar lacks_packages: why the network does not load, if torch or scikit-learn is missing or broken.
     :ivar stage: what is under way.
     """
 
@@ -41,20 +62,19 @@ class Worker:
         self._python, self._wanted_device = python, "auto"
         self.process: subprocess.Popen[bytes] | None = None
         self.task: Task | None = None
-        self.device, self.lacks_packages, self.stage = "", False, ""
+        self.device, self.lacks_packages, self.stage = "", "", ""
         self._scan: Volume | None = None
-        self._doing, self._crashes = "starting", 0
+        self._doing, self._crashes = Doing.STARTING, 0
 
     def poll(self, scan: Volume | None = None) -> State | None:
         """The answer to `task`, once. With none, the worker gets ready for `scan`. A failure is an `InputError`."""
         try:
             while self.process and (message := self._next_message(self.process)):
-                self.stage = message.get("stage", "")
-                if "idle" in message and (state := self._take(message)):
+                if state := self._take(self.process, message):
                     return state
             if not self.process and (self.task or self._crashes < 2):
                 self._start()
-            elif self.process and not self._doing:
+            elif self.process and self._doing is Doing.NOTHING:
                 self._give(cast(IO[bytes], self.process.stdin), self.task.scan if self.task else scan)
         except (EOFError, OSError) as error:
             self._recover(error)
@@ -75,39 +95,42 @@ class Worker:
             env={"OMP_WAIT_POLICY": "passive", **os.environ},  # spinning threads would compete with the views
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
-        self._end, self._doing = weakref.finalize(self, _kill, self.process), "starting"
+        self._end, self._doing = weakref.finalize(self, _kill, self.process), Doing.STARTING
 
     def _give(self, pipe: IO[bytes], scan: Volume | None) -> None:
         if scan and scan is not self._scan:
             send_scan(pipe, scan)
-            self._scan, self._doing = scan, "reading"
+            self._scan, self._doing = scan, Doing.READING
         elif self.task:
-            job, follow_image = self.task.job, self.task.follow_image and not self.lacks_packages
-            send(
-                pipe,
-                base=job.base,
-                done=job.done,
-                batches=job.batches,
-                follow_image=follow_image,
-                model=self.task.model,
-            )
-            self._doing = "computing"
+            send(pipe, Compute(self.task.job, has_network=not self.lacks_packages))
+            self._doing = Doing.COMPUTING
         elif not self.device and not self.lacks_packages:
-            send(pipe, warm_up=True)
-            self._doing = "warming up"
+            send(pipe, WarmUp())
+            self._doing = Doing.WARMING_UP
 
-    def _take(self, answer: dict[str, Any]) -> State | None:
-        done, self._doing = self._doing, ""
-        if done == "starting":
-            self._end.detach()
-            self._end = weakref.finalize(self, _kill, cast(subprocess.Popen, self.process), answer["pid"])
-        elif done == "warming up":
-            self.device, self.lacks_packages = answer.get("device", ""), "error" in answer
-        elif done == "computing":
+    def _take(self, process: subprocess.Popen[bytes], message: Message) -> State | None:
+        if isinstance(message, Stage):
+            self.stage = message.name
+            return None
+        done, self._doing, self.stage = self._doing, Doing.NOTHING, ""
+        if done is Doing.COMPUTING:
             self.task, self._crashes = None, 0
-            if "error" in answer:
-                raise InputError(answer["error"])
-        return answer.get("state")
+        if isinstance(message, Failed):
+            logging.getLogger(__name__).error("The worker failed.\n%s", message.traceback)
+            message = Refused(UNEXPECTED)
+        match message:
+            case Started(process_id):
+                self._end.detach()
+                self._end = weakref.finalize(self, _kill, process, process_id)
+            case WarmedUp(device):
+                self.device = device
+            case Refused(reason) if done is Doing.WARMING_UP:
+                self.lacks_packages = reason
+            case Refused(reason):
+                raise InputError(reason)
+            case Computed(state):
+                return state
+        return None
 
     def _recover(self, error: Exception) -> None:
         """Try once more, on the CPU: the likeliest cause is a GPU without enough memory."""
@@ -116,13 +139,13 @@ class Worker:
         self._wanted_device, self._crashes = "cpu", self._crashes + 1
         if self._crashes < 2:
             self.task = task
-        elif self._doing == "warming up":
-            self.task, self.lacks_packages, self._crashes = task, True, 0
+        elif self._doing is Doing.WARMING_UP:
+            self.task, self.lacks_packages, self._crashes = task, str(MissingPackagesError()), 0
         elif task:
             raise InputError(CRASHED) from error
 
     @staticmethod
-    def _next_message(process: subprocess.Popen[bytes]) -> dict[str, Any] | None:
+    def _next_message(process: subprocess.Popen[bytes]) -> Message | None:
         pipe = cast(io.BufferedReader, process.stdout)
         os.set_blocking(pipe.fileno(), False)
         begun = pipe.peek(1)

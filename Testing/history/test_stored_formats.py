@@ -14,6 +14,7 @@ from NUIBSSegmentLib.scene.mrml import CLOSED_SURFACE
 from NUIBSSegmentLib.scene.surfaces import restore_surfaces
 
 VERSION_1 = ROOT / "Testing/fixtures/version-1"
+RELEASE_0_2_1 = ROOT / "Testing/fixtures/release-0.2.1"
 
 
 def kinds(inputs):
@@ -38,6 +39,42 @@ def test_a_scene_of_version_1(a_scene):
     assert segmentation.GetSegmentation().GetSegmentRepresentation("A", CLOSED_SURFACE).GetNumberOfPoints() > 0
     logic.cancel()
     assert logic.update().mask.sum() == 1482 and len(positions(logic.show_knots())) > 10
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("mended", ["Start", "Limit", "Stroke", "Contours", "Drag"]),
+        ("traced", ["Contours", "Contours", "Drag", "Limit", "Contours"]),
+    ],
+)
+def test_saved_work_of_release_0_2_1_opens_goes_on_and_saves_anew(tmp_path, name, expected):
+    scan, mask = (Volume.read(RELEASE_0_2_1 / f"{file}.nrrd") for file in ("scan", f"{name}-mask"))
+    segmenter = Segmenter.load(RELEASE_0_2_1 / f"{name}.nuibs", scan)
+    assert kinds(segmenter.inputs) == expected and segmenter.follow_image == (name == "mended")
+    assert segmenter.is_current and np.array_equal(segmenter.update().mask, mask.array)
+    segmenter.add_stroke([[0, 0, 0]], foreground=False)
+    assert np.array_equal(segmenter.update().mask, mask.array)
+    segmenter.save(tmp_path / "work.nuibs")
+    segmenter = Segmenter.load(tmp_path / "work.nuibs", scan)
+    for _ in range(2):
+        assert np.array_equal(segmenter.update().mask, mask.array)
+        segmenter.undo()
+    assert segmenter.update().mask.any()
+
+
+def test_a_scene_of_release_0_2_1(a_scene):
+    assert a_scene.ReadFromMRB(str(RELEASE_0_2_1 / "scene.mrb"), True)
+    restore_surfaces(a_scene)
+    logic = SegmentLogic(*map(a_scene.GetFirstNodeByName, ("Scan", "Segmentation")), "A")
+    preview, segment = (Volume.read(RELEASE_0_2_1 / f"scene-{name}.nrrd").array for name in ("preview", "segment"))
+    assert kinds(logic.inputs) == ["Start", "Contours", "Drag", "Limit", "Stroke"] and logic.limit
+    assert logic.sync.has_changes and np.array_equal(logic.update().mask, preview)
+    logic.cancel()
+    assert not logic.sync.has_changes and np.array_equal(logic.update().mask, segment)
+    while logic.segmenter.can_undo:
+        logic.undo()
+    assert kinds(logic.inputs) == ["Start"]
 
 
 def test_a_scene_opens_with_its_segments_in_a_slicer_without_the_extension():

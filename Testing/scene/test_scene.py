@@ -182,9 +182,9 @@ def test_overwrite_modes_hold_and_slicers_undo_restores_every_segment(a_stage, m
     assert np.array_equal(a_stage.voxels("B"), neighbour & ~preview if erased else neighbour)
     a_stage.editor.logic.Undo()
     assert not a_stage.voxels().any() and np.array_equal(a_stage.voxels("B"), neighbour)
-    assert not logic.update().mask.any()
+    assert np.array_equal(logic.update().mask, preview) and logic.sync.has_changes
     a_stage.editor.logic.Redo()
-    assert np.array_equal(logic.update().mask, preview) and len(logic.inputs) == 2
+    assert np.array_equal(logic.update().mask, preview) and len(logic.inputs) == 2 and not logic.sync.has_changes
 
 
 @pytest.mark.parametrize("masking", ["InsideSingleSegment", "OutsideAllSegments", "intensity"])
@@ -316,7 +316,7 @@ def test_the_eraser_withdraws_just_what_it_touches(a_stage):
     assert np.array_equal(logic.update().mask, before)
 
 
-def test_a_box_limits_the_result_until_it_is_lifted(a_stage, a_phantom):
+def test_a_box_trims_a_first_guess_until_it_is_lifted(a_stage, a_phantom):
     logic = a_stage.painted()
     whole = logic.update().mask
     logic.limit_to([[-50, -50, -50], [50, 50, 20]])

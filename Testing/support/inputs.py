@@ -35,6 +35,14 @@ def opening_strokes(case):
     return strokes
 
 
+def middle_stroke(truth):
+    """A line through the deepest part of the structure's largest slice."""
+    k = truth.sum((1, 2)).argmax()
+    depth = ndimage.distance_transform_edt(truth[k])
+    j = np.unravel_index(depth.argmax(), depth.shape)[0]
+    return np.array([(k, j, i) for i in np.flatnonzero(depth[j] > 0.5 * depth.max())])
+
+
 def correction(case, mask, seed=0):
     """The voxels of one corrective stroke, and whether it is foreground."""
     user = User(case.truth, case.scan.spacing_mm, np.random.default_rng(seed))

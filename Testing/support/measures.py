@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import ndimage
 from vtkmodules.util.numpy_support import vtk_to_numpy
+from vtkmodules.vtkFiltersCore import vtkPolyDataConnectivityFilter
 
 from NUIBSSegmentLib.surface.mesh import triangles
 
@@ -18,6 +19,14 @@ def count_strays(before, after, stroke_voxels, spacing_mm):
     box = ndimage.find_objects(((changed := before != after) | painted).view(np.uint8))[0]
     connected = ndimage.binary_propagation(painted[box], np.ones((3, 3, 3)), (changed | painted)[box])
     return np.count_nonzero(changed[box] & (ndimage.distance_transform_edt(~connected, spacing_mm) > 10))
+
+
+def count_shells(mesh):
+    parts = vtkPolyDataConnectivityFilter()
+    parts.SetInputData(mesh)
+    parts.SetExtractionModeToAllRegions()
+    parts.Update()
+    return parts.GetNumberOfExtractedRegions()
 
 
 def vertices(mesh):

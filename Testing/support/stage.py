@@ -92,8 +92,9 @@ class Hand:
     def __init__(self, slice_node, receiver):
         self.slice_node, self.receiver, self.interactor = slice_node, receiver, vtkRenderWindowInteractor()
 
-    def send(self, event, point=(0, 0, 0), ctrl=False, shift=False, key=None):
+    def send(self, event, point=(0, 0, 0), ctrl=False, shift=False, key=None, alt=False):
         self.interactor.SetEventInformation(*pixels_of(self.slice_node, point), ctrl, shift, "\0", 0, key)
+        self.interactor.SetAltKey(alt)
         return self.receiver(event, self.interactor)
 
     def draw(self, points, **modifiers):

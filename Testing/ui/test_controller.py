@@ -8,8 +8,10 @@ from support.stage import INSIDE, OUTSIDE, Hand, drag_point, positions, slice_vi
 from vtkmodules.vtkCommonCore import vtkCommand
 
 from NUIBSSegmentLib import Plane, Surface, Volume
+from NUIBSSegmentLib.errors import UNEXPECTED
 from NUIBSSegmentLib.scene.mrml import add_volume, from_matrix, nodes_of, segment_voxels
 from NUIBSSegmentLib.ui.controller import Controller
+from NUIBSSegmentLib.ui.panel import CONTROLS, Button
 from NUIBSSegmentLib.ui.slices import plane_of
 from NUIBSSegmentLib.worker.process import Worker
 
@@ -85,7 +87,48 @@ def test_strokes_during_a_computation_are_merged_and_survive_a_switch_of_segment
     assert not a_desk.seen().any() and not a_desk.seen("inside").any()
     a_stage.editor_node.SetSelectedSegmentID("A")
     assert a_desk.settle().surface.evaluate(BUMP).min() > 0
-    assert [len(step.added) for step in a_desk.shown.logic.segmenter.history.steps] == [1, 2]
+    assert [len(step.entries) for step in a_desk.shown.logic.segmenter.history.steps] == [1, 3]
+
+
+def test_a_dragged_box_finds_the_structure_and_the_wheel_adjusts_it_in_one_step(a_desk, a_phantom):
+    a_desk.set("tool", "box")
+    a_desk.axial.draw([[0, 0, 0]])
+    assert "drag a box" in a_desk.panel().message and "amount" not in a_desk.panel().enabled
+    pixels = a_phantom.scan.to_ras(np.argwhere(a_phantom.truth[36:37]) + [36, 0, 0])
+    a_desk.axial.draw([pixels.min(0) - [3, 3, 0], [0, 0, 0], pixels.max(0) + [3, 3, 0]])
+    first = a_desk.settle().mask
+    assert dice(first, a_phantom.truth) > 0.93 and a_desk.seen("inside")[36].any()
+    assert not a_desk.axial.send(vtkCommand.MouseWheelBackwardEvent)
+    for _ in range(4):
+        assert a_desk.axial.send(vtkCommand.MouseWheelBackwardEvent, alt=True)
+    assert a_desk.settle().mask.sum() < first.sum() and a_desk.panel().values["amount"] == -0.4
+    a_desk.press("undo")
+    assert np.array_equal(a_desk.settle().mask, first) and a_desk.panel().values["amount"] == 0
+
+
+def test_the_panel_says_when_much_of_the_segment_would_go(a_desk):
+    a_desk.paint()
+    a_desk.settle()
+    a_desk.press("apply")
+    a_desk.set("tool", "erase")
+    a_desk.coronal.draw(INSIDE[:1])
+    a_desk.settle()
+    assert a_desk.panel().message.startswith("This removes 100% of the segment")
+
+
+def test_every_button_has_an_action(a_desk):
+    assert a_desk._actions.keys() == {name for name, control in CONTROLS.items() if isinstance(control, Button)}
+
+
+def test_an_unexpected_exception_is_logged_and_blames_neither_memory_nor_a_file(a_stage, tmp_path, monkeypatch, caplog):
+    (tmp_path / "sitecustomize.py").write_text("import scipy.ndimage\nscipy.ndimage.label = lambda *_: {}['a bug']")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    desk = Desk(a_stage)
+    desk.coronal.draw(INSIDE)
+    desk.settle()
+    assert desk.panel().message == UNEXPECTED and len(desk.shown.logic.inputs) == 1
+    assert "Traceback" in caplog.text and "KeyError: 'a bug'" in caplog.text
+    desk.close()
 
 
 def test_navigation_and_stray_clicks_place_nothing(a_desk):
@@ -201,7 +244,7 @@ def test_the_box_follows_its_handles_and_undo(a_desk, a_stage, a_phantom):
     box = a_desk.shown.markups.limit.node
     box.SetSize(20, *box.GetSize()[1:])
     box.InvokeEvent(box.PointEndInteractionEvent)
-    assert a_desk.settle().mask.any((1, 2)).sum() in (13, 14)
+    assert np.array_equal(a_desk.settle().mask, a_phantom.truth) and a_desk.shown.logic.limit.shape[0] in (13, 14)
     a_desk.press("undo")
     assert a_desk.shown.markups.limit.node.GetSize()[0] > 72
     a_desk.press("undo")

@@ -13,13 +13,14 @@ from ...image.box import Box
 from ...image.crop import Crop
 from ...image.morphology import dilate, without_islands
 from ...image.volume import Volume
-from ...surface.surface import Surface
 from ..bayes import candidates
+from ..clues import Clues, Progress
 from ..cohort import Cohort, Scale
 from ..device import choose_device, fast_precision
-from ..marks import Marks
+from ..marks import NO_VOXELS, Marks
 from ..model_file import FilePath, open_model
-from ..search import ISLAND_SHARE, Progress, to_field
+from ..scores import Answer, to_field
+from ..search import ADJUST_LOGITS, ISLAND_SHARE
 from ..stages import Stages
 from ..weights import filled
 from .patch_network import FURTHER_BLOCKS, OFFSETS, PatchNetwork, patches_at
@@ -46,29 +47,34 @@ class PatchCascade:
             self._replay_labels = arrays["replay/labels"].astype(bool).reshape(REPLAYED_SAMPLES)
 
     def rehearse(self) -> None:
+        """Make one small pass, so that torch prepares its kernels."""
         self.network(torch.as_tensor(self._replay[:2], device=self.device))
 
-    def find(self, scan: Volume, marks: Marks, progress: Progress) -> Crop:
+    def find(self, scan: Volume, clues: Clues, progress: Progress) -> Answer:
+        """The whole structure, from the network's word on each voxel that Naive Bayes lets through."""
         voxels = candidates(scan, self.cohort.foreground, self.cohort.background, self.scale).voxels()
-        box = Box.around(np.vstack([voxels, marks.inside])).grown(2) & scan.box
-        field = Crop(box, np.full(box.shape, -1, np.float32))
-        field.array[tuple((voxels - box.low).T)] = to_field(self.logits(self.network, scan, voxels, progress))
-        kept = without_islands(marks.imposed(field), marks.inside - box.low, ISLAND_SHARE)
-        tight = Crop(box, kept > 0).trimmed().box.grown(4) & box
-        return Crop(tight, kept[tight.within(box)])
+        logits, seeds = self.logits(self.network, scan, voxels, progress), np.vstack([clues.marks.inside, clues.boxed])
+        box = Box.around(np.vstack([voxels, seeds])).grown(2) & scan.box
 
-    def correct(
-        self, scan: Volume, surface: Surface, marks: Marks, latest: Marks, progress: Progress, traced: bool
-    ) -> tuple[Crop, np.ndarray]:
-        painted = Crop.of_voxels(np.vstack(latest))
-        box = painted.box.grown(NEIGHBOURHOOD_VOXELS // 2) & scan.box
-        reach, field = dilate(painted.over(box), NEIGHBOURHOOD_VOXELS // 2), surface.sample(box.axes())
-        tuned = self._tuned(scan, latest, progress)
-        field[reach] = to_field(self.logits(tuned, scan, Crop(box, reach).voxels(), progress))
-        return Crop(box, marks.imposed(Crop(box, field))), reach
+        def answer(amount: float) -> Crop:
+            field = _field_at(voxels, logits + amount * ADJUST_LOGITS, box, elsewhere=-1)
+            kept = without_islands(clues.marks.imposed(field), seeds - box.low, ISLAND_SHARE)
+            tight = Crop(box, kept > 0).trimmed().box.grown(4) & box
+            return Crop(tight, kept[tight.within(box)])
+
+        return answer
+
+    def correct(self, scan: Volume, clues: Clues, stroke: np.ndarray, side: int, progress: Progress) -> Answer:
+        """The stroke's neighbourhood, classified again after fine-tuning."""
+        box = Box.around(stroke).grown(NEIGHBOURHOOD_VOXELS // 2) & scan.box
+        voxels = Crop(box, dilate(Crop.of_voxels(stroke).over(box), NEIGHBOURHOOD_VOXELS // 2)).voxels()
+        tuned = self._tuned(scan, Marks(stroke, NO_VOXELS) if side > 0 else Marks(NO_VOXELS, stroke), progress)
+        logits = self.logits(tuned, scan, voxels, progress)
+        return lambda amount: _field_at(voxels, logits + amount * ADJUST_LOGITS, box, elsewhere=-side)
 
     @torch.no_grad()
     def logits(self, network: PatchNetwork, scan: Volume, voxels: np.ndarray, progress: Progress) -> np.ndarray:
+        """The logit of each of (n, 3) voxels."""
         logits = np.empty(len(voxels), np.float32)
         for start in range(0, len(voxels), BATCH):
             progress(f"Classifying, {start / len(voxels):.0%}")
@@ -93,3 +99,9 @@ class PatchCascade:
                 optimiser.step()
                 optimiser.zero_grad()
         return tuned
+
+
+def _field_at(voxels: np.ndarray, logits: np.ndarray, box: Box, elsewhere: float) -> Crop:
+    field = np.full(box.shape, elsewhere, np.float32)
+    field[tuple((voxels - box.low).T)] = to_field(logits)
+    return Crop(box, field)

@@ -61,7 +61,7 @@ def dots(region: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 def dab(region: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """One click, or a stroke of a few pixels."""
     start = _pick(_core(region, rng)[1], rng, 1)[0]
-    end = start + rng.normal(0, rng.choice([0, 2, 5]), 2)
+    end = start + rng.normal(0, rng.choice([0, 0, 0, 2]), 2)
     return _brush(region.shape, _join(np.array([start, end])), _radius(rng)) & region
 
 

@@ -12,12 +12,15 @@ from .shapes import Shapes, log_uniform, smooth_noise
 
 
 class LabelledScan(NamedTuple):
+    """A small scan to train on, and one structure in it."""
+
     image: np.ndarray
     truth: np.ndarray
     spacing_mm: np.ndarray
 
 
 def synthetic_scan(rng: np.random.Generator) -> LabelledScan:
+    """A random structure among random tissues."""
     while True:
         scan = _Painter(rng).make()
         if 150 < np.count_nonzero(scan.truth) < 0.4 * scan.truth.size:
@@ -64,6 +67,8 @@ class _Painter:
         if self.chance(0.3):
             field = self.cut_by_body_wall(field)
         self.paint_surroundings(field)
+        if self.chance(0.08):
+            field = self.hollowed(field)
         interior = self.interior(field)
         self.paint_look_alikes(outline, field)
         is_soft = self.chance(0.3)
@@ -114,6 +119,13 @@ class _Painter:
             self.paint(self.rng.uniform(0.03, 0.15) - body, self.tissue())
         self.paint(-body, -log_uniform(self.rng, 1, 10) * (1 if self.chance(0.75) else -1))
         return np.minimum(field, body - self.rng.uniform(0, 0.06))
+
+    def hollowed(self, field: np.ndarray) -> np.ndarray:
+        """Only a wall is left, as of a skull or a bladder. What it holds may look like what is around it."""
+        if self.chance(0.6):
+            self.paint(field, self.textured(self.tissue()))
+        uneven = np.exp(self.rng.uniform(0, 0.3) * self.noise(4))
+        return np.minimum(field, log_uniform(self.rng, 1.8, 7) * self.voxel * uneven - field)
 
     def paint_surroundings(self, field: np.ndarray) -> None:
         """Layers of fluid, fat or muscle that wrap the structure, wholly or in part."""
@@ -174,4 +186,4 @@ class _Painter:
         if self.chance(0.25):  # a tight field of view
             axis = rng.integers(3)
             kept[axis] = slice(int(shape[axis] * rng.uniform(0, 0.36)), int(shape[axis] * rng.uniform(0.7, 1)) + 1)
-        return LabelledScan(image[tuple(kept)], truth[tuple(kept)], self.side / shape)
+        return LabelledScan(image[tuple(kept)], truth[tuple(kept)], self.side / shape * log_uniform(rng, 0.6, 2.4))

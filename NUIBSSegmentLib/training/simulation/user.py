@@ -21,7 +21,7 @@ INSIDE_PENS: dict[Pen, float] = {
     scribbles.daub: 0.1,
     scribbles.inner_ring: 0.06,
 }
-OUTSIDE_PENS: dict[Pen | None, float] = {scribbles.loop: 0.55, scribbles.scatter: 0.17, None: 0.28}
+OUTSIDE_PENS: dict[Pen | None, float] = {scribbles.loop: 0.62, scribbles.scatter: 0.18, None: 0.2}
 
 
 class Section:
@@ -45,6 +45,8 @@ class Section:
 
 
 class User:
+    """Knows the truth, and marks it as their habits have it. All marks are voxels of the truth's grid."""
+
     def __init__(self, truth: np.ndarray, spacing_mm: np.ndarray, rng: np.random.Generator) -> None:
         self.truth, self.spacing_mm, self.rng = truth, spacing_mm, rng
         self.inside_pen = list(INSIDE_PENS)[rng.choice(len(INSIDE_PENS), p=list(INSIDE_PENS.values()))]
@@ -52,33 +54,42 @@ class User:
         self.oblique = rng.random() < 0.12
         self.traces = rng.random() < 0.08
         self.sloppy = rng.random() < 0.1
+        self.clicks = False
 
-    def open(self, stands_out: bool = False) -> Marks:
-        """Strokes on one slice, on crossing slices, on a stack of them or on all.
+    def point(self) -> Marks:
+        """One click or one stroke, mostly on a slice that shows much of the structure."""
+        voxel = self._notice(self.truth)
+        section, part = self._telling_section(self.truth, voxel)
+        return Marks(section.lift(self._scribble(part)), NO_VOXELS)
 
-        A structure that stands out may get just a dab. Someone who paints no background spans any other.
-        """
+    def draw_rectangle(self) -> tuple[np.ndarray, np.ndarray]:
+        """The voxels within a loose rectangle around the structure on one slice, and those of a rim around that."""
+        section, part = self._telling_section(self.truth, self._notice(self.truth))
+        pixels = np.argwhere(part if self.rng.random() < 0.5 else section.cut(self.truth))
+        slack = self.rng.uniform(-0.02, self.rng.choice([0.1, 0.1, 0.25]), (2, 2)) * (np.ptp(pixels, axis=0) + 1)
+        low, high = np.rint([pixels.min(0) - slack[0], pixels.max(0) + 1 + slack[1]]).astype(int).clip(0)
+        within = np.zeros_like(part)
+        within[low[0] : high[0], low[1] : high[1]] = within[section.pivot] = True
+        return section.lift(within), section.lift(ndimage.binary_dilation(within, iterations=2) & ~within)
+
+    def open(self) -> Marks:
+        """Strokes on one slice, on crossing slices, on a stack of them or on all."""
         rng = self.rng
         centre = self._notice(self.truth)
         normals = rng.permutation(self._normals())
-        if stands_out and rng.random() < 0.3:
-            section = self._section(centre, normals[0])
-            return Marks(section.lift(scribbles.dab(_part_at(section.cut(self.truth), section.pivot), rng)), NO_VOXELS)
-        if self.outside_pen is None and not stands_out and (self.inside_pen is scribbles.dots or rng.random() < 0.45):
-            self.inside_pen = scribbles.spine
         if self.spacing_mm.max() > 2 * self.spacing_mm.min() and rng.random() < 0.5:
             normals = normals[np.argsort(-np.abs(normals) @ self.spacing_mm)]
         habit = rng.random()
-        if habit < 0.08:
+        if habit < 0.1:
             return self._mark_every_slice(int(np.abs(normals[0]).argmax()))
-        if habit < 0.16:
+        if habit < 0.18:
             voxels = np.argwhere(self.truth[::2, ::2, ::2] if self.truth[::2, ::2, ::2].any() else self.truth[:1])
             sections = [
                 self._section(voxel, normals[0])
                 for voxel in [centre, *2 * rng.permutation(voxels)[: rng.integers(2, 9)]]
             ]
         else:
-            count = 1 if habit < (0.62 if self.outside_pen is None else 0.34) else 2 if habit < 0.44 else 3
+            count = 1 if habit < 0.32 else 2 if habit < 0.47 else 3
             wanders = rng.random() < 0.25
             sections = [
                 self._section(self._notice(self.truth) if wanders else centre, normal) for normal in normals[:count]
@@ -86,22 +97,22 @@ class User:
         return Marks.join([self._mark(section) for section in sections])
 
     def open_on_three_slices(self) -> Marks:
+        """The same on each of three crossing slices."""
         centre = self._notice(self.truth)
         return Marks.join([self._mark(self._section(centre, normal)) for normal in self._normals()])
 
     def correct(self, result: np.ndarray) -> Marks:
         """One stroke in a conspicuous error, or a traced plane through it. No voxels where nothing is wrong."""
-        errors = [error for error in (self.truth & ~result, result & ~self.truth) if error.any()]
-        if not errors:
+        box = Box.of_mask(self.truth != result)
+        if box.is_empty:
             return NO_MARKS
-        error = max(errors, key=lambda error: self._thickness(error).max() * self.rng.uniform(0.7, 1))
+        errors = [error for error in (self.truth & ~result, result & ~self.truth) if error[box.slices].any()]
+        error = max(errors, key=lambda error: self._thickness(error[box.slices]).max() * self.rng.uniform(0.7, 1))
         voxel = self._notice(error)
-        sections = [self._section(voxel, normal) for normal in self._normals()]
         if self.traces:
-            return self._mark(sections[self.rng.integers(3)])
-        parts = [_part_at(section.cut(error), section.pivot) for section in sections]
-        best = int(np.argmax([part.sum() * self.rng.uniform(0.5, 1) for part in parts]))
-        painted = sections[best].lift(self._scribble(parts[best]))
+            return self._mark(self._section(voxel, self.rng.choice(self._normals())))
+        section, part = self._telling_section(error, voxel)
+        painted = section.lift(self._scribble(part))
         if self.rng.random() < 0.4:
             painted = painted[np.argsort(np.linalg.norm(painted - voxel, axis=1))[: self.rng.integers(20, 200)]]
         return Marks(painted, NO_VOXELS) if self.truth[tuple(voxel)] else Marks(NO_VOXELS, painted)
@@ -112,22 +123,34 @@ class User:
     def _section(self, voxel: np.ndarray, normal: np.ndarray) -> Section:
         return Section(self.truth.shape, self.spacing_mm, voxel, normal)
 
+    def _telling_section(self, region: np.ndarray, voxel: np.ndarray) -> tuple[Section, np.ndarray]:
+        """A slice through the voxel that shows much of the region, and the region's part there."""
+        sections = [self._section(voxel, normal) for normal in self._normals()]
+        parts = [_part_at(section.cut(region), section.pivot) for section in sections]
+        sharpest = self.spacing_mm.argmax() if self.spacing_mm.max() > 2 * self.spacing_mm.min() else None
+        if sharpest is not None and not self.oblique and self.rng.random() < 0.4:
+            return sections[sharpest], parts[sharpest]
+        best = int(np.argmax([part.sum() * self.rng.uniform(0.5, 1) for part in parts]))
+        return sections[best], parts[best]
+
     def _thickness(self, region: np.ndarray) -> np.ndarray:
         cells = np.maximum(2, np.rint(region.shape * self.spacing_mm / self.spacing_mm.min() / 3)).astype(int)
-        fill = resample(region, cells, blur_cells=1.5)
-        return fill + resample(fill, cells, blur_cells=3)
+        fill = resample(np.pad(resample(region, cells), 1), cells + 2, blur_cells=1.5)
+        return (fill + resample(fill, cells + 2, blur_cells=3))[1:-1, 1:-1, 1:-1]
 
     def _notice(self, region: np.ndarray) -> np.ndarray:
         """A voxel in one of the region's thickest parts."""
-        thickness = self._thickness(region)
+        box = Box.of_mask(region)
+        thickness = self._thickness(region[box.slices])
         cell = np.unravel_index((thickness * self.rng.uniform(0.8, 1, thickness.shape)).argmax(), thickness.shape)
-        centre = (np.array(cell) + 0.5) * region.shape / thickness.shape - 0.5
+        centre = box.low + (np.array(cell) + 0.5) * box.shape / thickness.shape - 0.5
         near = Box.around(centre[None]).grown(6) & Box.of_shape(region.shape)
         voxels = np.argwhere(region[near.slices]) + near.low if region[near.slices].any() else np.argwhere(region)
         return voxels[np.linalg.norm(voxels - centre, axis=1).argmin()]
 
     def _scribble(self, part: np.ndarray) -> np.ndarray:
-        painted = (self.inside_pen if self.rng.random() < 0.8 else scribbles.spine)(part, self.rng)
+        habit = self.inside_pen if self.rng.random() < 0.7 else scribbles.spine
+        painted = (scribbles.dab if self.clicks else habit)(part, self.rng)
         painted = painted if painted.any() else scribbles.dots(part, self.rng)
         return ndimage.binary_dilation(painted) if self.sloppy else painted
 

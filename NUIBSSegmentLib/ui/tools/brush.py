@@ -1,0 +1,31 @@
+"""Inside, Outside and Erase."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ...scene.logic import SegmentLogic
+from ..ink import Ink, View
+from ..preview import COLOURS
+from .gesture import Gesture
+
+INKS = COLOURS | {"erase": (1.0, 1.0, 1.0)}
+OPPOSITES = {"inside": "outside", "outside": "inside"}
+
+
+class Brush(Gesture):
+    """A stroke with the `tool` "inside", "outside" or "erase"."""
+
+    def __init__(self, view: View, tool: str, radius_mm: float) -> None:
+        super().__init__(view)
+        self._tool, self._radius_mm = tool, radius_mm
+
+    def draw(self, ink: Ink, pointer: np.ndarray) -> None:
+        ink.draw(self.view, [*self.points, pointer], self._radius_mm, INKS[self._tool])
+
+    def give_to(self, logic: SegmentLogic) -> None:
+        points = self.plane.project(np.array(self.points))
+        if self._tool == "erase":
+            logic.erase(points, self._radius_mm, self.plane)
+        else:
+            logic.add_stroke(points, self._radius_mm, self._tool == "inside", self.plane)
