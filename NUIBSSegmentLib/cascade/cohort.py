@@ -28,12 +28,14 @@ class Scale(NamedTuple):
 
     @classmethod
     def of(cls, scan: Volume) -> Scale:
+        """From the scan's tissue, leaving out its darkest voxels, which are mostly air."""
         values = _lattice(scan)
         low, high = np.quantile(values, [0.01, 0.99])
         dark, middle, bright = np.quantile(values[values >= low + 0.15 * (high - low)], [0.1, 0.5, 0.9])
         return cls(float(middle), float((bright - dark) / 2.5 or np.ptp(values) or 1))
 
     def standard(self, values: np.ndarray) -> np.ndarray:
+        """Intensities in these units, within ±6."""
         return np.clip((cleaned(values) - self.centre) / self.spread, -6, 6)
 
 
@@ -45,6 +47,8 @@ class Prior(NamedTuple):
 
 
 class Cohort(NamedTuple):
+    """A summary of the training cases, from which no scan can be told."""
+
     foreground: np.ndarray
     background: np.ndarray
     """Both are quantiles of standard intensities, pooled over the cases."""
@@ -73,6 +77,7 @@ class Cohort(NamedTuple):
         )
 
     def prior(self, scale: Scale) -> Prior:
+        """The typical intensities, in the units of a scan with that scale."""
         return Prior(*(np.asarray(scale.centre + scale.spread * part, np.float32) for part in self[:2]))
 
     def warning(self, scan: Volume) -> str:

@@ -20,6 +20,7 @@ class Marks(NamedTuple):
 
     @classmethod
     def join(cls, groups: Iterable[Marks]) -> Marks:
+        """The marks of all groups."""
         return cls(*(np.vstack(voxels) for voxels in zip(NO_MARKS, *groups, strict=True)))
 
     def imposed(self, field: Crop) -> np.ndarray:

@@ -23,6 +23,7 @@ FilePath = str | os.PathLike[str]
 
 
 def write_model(path: FilePath, arrays: dict[str, Any], cohort: Cohort | None = None) -> None:
+    """Write a network's arrays and, for a site's model, its cohort: whole or not at all."""
     arrays = arrays | {f"cohort/{name}": value for name, value in (cohort._asdict() if cohort else {}).items()}
     with replacing(path) as scratch, scratch.open("wb") as file:
         np.savez_compressed(file, format_version=FORMAT_VERSION, **arrays)

@@ -34,6 +34,7 @@ class PlanarConv(nn.Module):
         self.bias = nn.Parameter(torch.zeros(width))
 
     def forward(self, features: Tensor) -> Tensor:
+        """Feature maps to as many of the same size."""
         channels_first = features.movedim(-1, 1)
         views = [
             functional.conv3d(
@@ -55,6 +56,7 @@ class Residual(nn.Module):
         self.first, self.second = PlanarConv(width, gain=1.4), PlanarConv(width, gain=0.3)
 
     def forward(self, features: Tensor) -> Tensor:
+        """Feature maps to as many of the same size."""
         return features + self.second(self.first(features).relu_())
 
 
@@ -86,6 +88,7 @@ class Trunk(nn.Module):
         self.context = nn.Linear(widths[0], CONTEXT_CHANNELS)
 
     def forward(self, cubes: Tensor) -> tuple[Tensor, Tensor]:
+        """The logits and the context of a batch of cubes."""
         features, skips = cubes, []
         for down, encode in zip(self.down, self.encode, strict=True):
             features = encode(down(_fold(features)))
@@ -110,12 +113,15 @@ class Head(nn.Module):
         self.logit = nn.Linear(self.WIDTH, 1)
 
     def features(self, voxels: Tensor, context: Tensor) -> Tensor:
+        """The early layers, whose output fine-tuning computes only once."""
         return torch.addcmul(self.shift(context), self.patch(voxels), self.gate(context).sigmoid_()).relu_()
 
     def decide(self, features: Tensor) -> Tensor:
+        """The late layers, which fine-tuning changes."""
         return self.logit(self.mix(features).relu_())[:, 0].float()
 
     def forward(self, voxels: Tensor, context: Tensor) -> Tensor:
+        """What to add to the trunk's logit at each voxel."""
         return self.decide(self.features(voxels, context))
 
 

@@ -17,8 +17,8 @@ MOST_SAMPLES_AN_AXIS = 144
 SMALLEST_SIDE_VOXELS = 24
 FIRST_LOOK_MM, FIRST_LOOK_MOST_VOXELS = 64, 128
 """A click says nothing of the structure's size, so the first window is at least this wide."""
-MOST_STEPS_BACK = 6
-MOSTLY_ALIKE = 0.5
+MOST_STEPS_BACK = 2
+MOSTLY_ALIKE = 0.85
 
 
 class Window:
@@ -55,6 +55,7 @@ class Window:
         return Crop(box & self.box, voxels[(box & self.box).within(box)])
 
     def to_scan(self, samples: Box) -> Box:
+        """The scan's voxels that a box of samples stands for."""
         return Box(samples.low * self.step, samples.high * self.step).shifted(self.box.low)
 
     def to_voxels(self, values: np.ndarray, part: Box) -> np.ndarray:

@@ -77,6 +77,7 @@ class Doubt:
 
     @property
     def settled(self) -> bool:
+        """Whether so little is expected to be wrong that another plane would not pay."""
         return bool(self.wrong.sum() < SETTLED_SHARE * np.count_nonzero(self._inside))
 
     def at(self, points: np.ndarray) -> np.ndarray:

@@ -23,6 +23,7 @@ MOST_BLEND_VOXELS = 16
 
 
 def fit_shape(shape: Shape) -> Surface:
+    """The surface of an interpolated shape."""
     axes, distances_mm = shape.lattice
     spacing_mm = shape.grid.spacing_mm
     band_mm = max(2.5 * (axes[0][1] - axes[0][0]) * spacing_mm[0], BAND_VOXELS * spacing_mm.min())

@@ -38,10 +38,12 @@ def thickness_mm(plane: Plane, grid: Grid) -> float:
 
 
 def are_parallel(a: Plane, b: Plane) -> bool:
+    """To within about a degree."""
     return bool(abs(a.normal @ b.normal) > PARALLEL_COSINE)
 
 
 def are_coplanar(a: Plane, b: Plane, grid: Grid) -> bool:
+    """Whether two planes show the same slice of the grid."""
     return are_parallel(a, b) and bool(abs(a.distance_mm(b.origin)) < 0.25 * thickness_mm(a, grid))
 
 
@@ -105,6 +107,7 @@ class Trace:
 
     @property
     def is_empty(self) -> bool:
+        """Whether the plane is known to miss the structure."""
         return not len(self.outline)
 
     def depth_mm(self, points: np.ndarray) -> np.ndarray:

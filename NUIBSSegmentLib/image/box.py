@@ -25,10 +25,12 @@ class Box:
 
     @classmethod
     def of_shape(cls, shape: ArrayLike) -> Box:
+        """All voxels of an array."""
         return cls(np.zeros(3, int), np.array(shape))
 
     @classmethod
     def of_extent(cls, extent: ArrayLike) -> Box:
+        """The inverse of `extent`."""
         first, last = np.reshape(extent, (3, 2))[::-1].T
         return cls(first, last + 1)
 
@@ -51,14 +53,17 @@ class Box:
 
     @property
     def shape(self) -> np.ndarray:
+        """How many voxels it has along each axis."""
         return np.maximum(self.high - self.low, 0)
 
     @property
     def is_empty(self) -> bool:
+        """Whether it has no voxel."""
         return not self.shape.all()
 
     @property
     def slices(self) -> tuple[slice, ...]:
+        """They pick it out of an array that covers the whole grid."""
         return tuple(map(slice, self.low, self.low + self.shape))
 
     @property
@@ -67,6 +72,7 @@ class Box:
         return np.transpose([self.low, self.high - 1])[::-1].ravel().tolist()
 
     def axes(self) -> list[np.ndarray]:
+        """Its indices along each axis."""
         return [np.arange(low, high) for low, high in zip(self.low, self.high, strict=True)]
 
     def corners(self) -> np.ndarray:
@@ -83,6 +89,7 @@ class Box:
             yield Box(np.r_[k, self.low[1:]], np.r_[k + 1, self.high[1:]]).voxels().reshape(-1, 3)
 
     def holds(self, voxels: np.ndarray) -> np.ndarray:
+        """Whether each of (..., 3) voxels lies in it."""
         return np.asarray(((voxels >= self.low) & (voxels < self.high)).all(-1))
 
     def gap_voxels(self, other: Box) -> int:
@@ -90,10 +97,12 @@ class Box:
         return int(np.max([other.low - self.high, self.low - other.high], initial=0))
 
     def grown(self, margin_voxels: ArrayLike) -> Box:
+        """With a margin on every side, rounded up. A negative one shrinks it."""
         margin = np.ceil(margin_voxels).astype(int)
         return Box(self.low - margin, self.high + margin)
 
     def shifted(self, offset: np.ndarray) -> Box:
+        """Moved by whole voxels."""
         return Box(self.low + offset, self.high + offset)
 
     def within(self, outer: Box) -> tuple[slice, ...]:

@@ -12,6 +12,8 @@ from .volume import Grid
 
 
 class Crop(NamedTuple):
+    """The values within `box`. As a mask, it is false everywhere else."""
+
     box: Box
     array: np.ndarray
 
@@ -22,6 +24,7 @@ class Crop(NamedTuple):
 
     @classmethod
     def of_voxels(cls, voxels: np.ndarray) -> Crop:
+        """The mask of (n, 3) voxels."""
         box = Box.around(voxels)
         mask = np.zeros(box.shape, bool)
         mask[tuple((voxels - box.low).T)] = True
@@ -33,6 +36,7 @@ class Crop(NamedTuple):
         return int(np.count_nonzero(self.array))
 
     def trimmed(self) -> Crop:
+        """A copy of this mask on the smallest box that holds it."""
         tight = Box.of_mask(self.array)
         return Crop(tight.shifted(self.box.low), self.array[tight.slices].astype(bool))
 
@@ -42,9 +46,11 @@ class Crop(NamedTuple):
         return np.array_equal(self.over(box), other.over(box))
 
     def without(self, other: Crop) -> Crop:
+        """The voxels of this mask that the other lacks."""
         return Crop(self.box, self.array & ~other.over(self.box)).trimmed()
 
     def union(self, other: Crop) -> Crop:
+        """The voxels that either mask has."""
         box = self.box | other.box
         return Crop(box, self.over(box) | other.over(box))
 

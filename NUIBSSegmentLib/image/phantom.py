@@ -14,6 +14,8 @@ IJK_TO_RAS = np.array([[1.0, 0, 0, -80], [0, 1, 0, -64], [0, 0, 1.5, -54], [0, 0
 
 
 class Phantom(NamedTuple):
+    """A scan, with the mask of its bean and strokes that find it."""
+
     scan: Volume
     truth: np.ndarray
     strokes: np.ndarray

@@ -38,6 +38,7 @@ class DraggablePoints:
         ]
 
     def show(self, points: np.ndarray) -> None:
+        """Put the markups at (n, 3) points, without that counting as a drag."""
         self.points, self._showing = points, True
         self.node.SetFixedNumberOfControlPoints(False)
         self.node.SetControlPointPositionsWorld(to_points(transform(to_world(self.node), points)))
@@ -45,6 +46,7 @@ class DraggablePoints:
         self._showing = False
 
     def remove(self) -> None:
+        """Take the markups out of the scene."""
         while self._observers:
             self.node.RemoveObserver(self._observers.pop())
         self.temporaries.remove()

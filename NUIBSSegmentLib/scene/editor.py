@@ -12,9 +12,13 @@ from .mrml import Node, Temporaries, nodes_of
 
 
 class Editor(Protocol):
-    def save_state(self) -> None: ...
+    """What each front's Segment Editor must offer."""
 
-    def modify(self, segmentation_node: Node, segment_id: str, labelmap: Any, add: bool) -> None: ...
+    def save_state(self) -> None:
+        """Make the next changes one step of the editor's undo."""
+
+    def modify(self, segmentation_node: Node, segment_id: str, labelmap: Any, add: bool) -> None:
+        """Add a label map's voxels to a segment, or remove them."""
 
 
 class LogicEditor:
@@ -29,9 +33,11 @@ class LogicEditor:
         self.logic.SetSegmentEditorNode(editor_node)
 
     def save_state(self) -> None:
+        """As `Editor.save_state`."""
         self.logic.SaveStateForUndo()
 
     def modify(self, segmentation_node: Node, segment_id: str, labelmap: Any, add: bool) -> None:
+        """As `Editor.modify`."""
         mode = self.logic.ModificationModeAdd if add else self.logic.ModificationModeRemove
         self.logic.ModifySegmentByLabelmap(segmentation_node, segment_id, labelmap, mode, True, False)
 

@@ -22,14 +22,17 @@ LABELMAP, CLOSED_SURFACE = "Binary labelmap", "Closed surface"
 
 
 def nodes_of(scene: Any, class_name: str) -> list[Node]:
+    """Those of a class and its subclasses, the oldest first."""
     return [scene.GetNthNodeByClass(n, class_name) for n in range(scene.GetNumberOfNodesByClass(class_name))]
 
 
 def from_matrix(matrix: vtkMatrix4x4) -> np.ndarray:
+    """A VTK matrix as a 4×4 array."""
     return np.reshape(matrix.GetData(), (4, 4))
 
 
 def to_matrix(array: np.ndarray) -> vtkMatrix4x4:
+    """A 4×4 array as a VTK matrix."""
     matrix = vtkMatrix4x4()
     matrix.DeepCopy(array.ravel().tolist())
     return matrix
@@ -42,12 +45,14 @@ def filled_matrix(getter: Any) -> np.ndarray:
 
 
 def to_points(points: np.ndarray) -> vtkPoints:
+    """A copy of (n, 3) points for VTK."""
     held = vtkPoints()
     held.SetData(numpy_to_vtk(np.ascontiguousarray(points, float), deep=True))
     return held
 
 
 def to_world(node: Node) -> np.ndarray:
+    """The 4×4 matrix from a node's frame to the world. A warping transform is refused."""
     parent = node.GetParentTransformNode()
     if parent and not parent.IsTransformToWorldLinear():
         raise InputError(f"'{node.GetName()}' is under a warping transform. Harden it in the Data module first.")
@@ -63,6 +68,7 @@ def voxels_of(image: vtkImageData) -> Crop:
 
 
 def fill_image(image: vtkImageData, crop: Crop) -> vtkImageData:
+    """Give a VTK image a crop's extent and a copy of its values."""
     array = crop.array.view(np.uint8) if crop.array.dtype == bool else crop.array
     image.SetExtent(crop.box.extent)
     image.GetPointData().SetScalars(numpy_to_vtk(array.ravel(), deep=True))
@@ -70,6 +76,7 @@ def fill_image(image: vtkImageData, crop: Crop) -> vtkImageData:
 
 
 def to_labelmap(crop: Crop, ijk_to_ras: np.ndarray) -> Any:
+    """A crop as the oriented image that Slicer's segments are made of."""
     labelmap = slicer.vtkOrientedImageData()
     labelmap.SetImageToWorldMatrix(to_matrix(ijk_to_ras))
     return fill_image(labelmap, crop)
@@ -88,11 +95,13 @@ def segment_voxels(segment: Any, grid: Grid) -> tuple[Crop, bool]:
 
 
 def show_volume(node: Node, volume: Volume) -> None:
+    """Give a volume node a copy of a volume."""
     node.SetIJKToRASMatrix(to_matrix(volume.ijk_to_ras))
     node.SetAndObserveImageData(fill_image(vtkImageData(), Crop(volume.box, volume.array)))
 
 
 def add_volume(scene: Any, volume: Volume, name: str) -> Node:
+    """A new volume node, ready to be displayed."""
     node = scene.AddNewNodeByClass("vtkMRMLScalarVolumeNode", name)
     show_volume(node, volume)
     node.CreateDefaultDisplayNodes()
@@ -125,11 +134,13 @@ class Temporaries:
 
     @property
     def are_intact(self) -> bool:
+        """Whether all are still in the scene, and in the segmentation's frame."""
         frame = self._beside.GetTransformNodeID()
         placed = [node for node in self._nodes if node.IsA("vtkMRMLTransformableNode")]
         return all(node.GetScene() for node in self._nodes) and all(n.GetTransformNodeID() == frame for n in placed)
 
     def remove(self) -> None:
+        """Take them all out of the scene."""
         while self._nodes:
             if (node := self._nodes.pop()).GetScene():
                 self._scene.RemoveNode(node)

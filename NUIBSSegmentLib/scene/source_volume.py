@@ -68,15 +68,19 @@ class SourceVolume:
         self.stored, self.scan = scan, scan.upright()
 
     def to_local(self, world_points: ArrayLike) -> np.ndarray:
+        """World points as (n, 3) points in the segmentation's frame."""
         return transform(np.linalg.inv(to_world(self._segmentation_node)), as_points(world_points, "Points"))
 
     def to_world(self, points: ArrayLike) -> np.ndarray:
+        """The inverse of `to_local`."""
         return transform(to_world(self._segmentation_node), points)
 
     def plane_to_local(self, plane: Plane) -> Plane:
+        """A plane of the world in the segmentation's frame."""
         return plane.moved(np.linalg.inv(to_world(self._segmentation_node)))
 
     def plane_to_world(self, plane: Plane) -> Plane:
+        """The inverse of `plane_to_local`."""
         return plane.moved(to_world(self._segmentation_node))
 
     def labelmap(self, mask: Crop) -> Node:

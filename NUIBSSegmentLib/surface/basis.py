@@ -79,6 +79,7 @@ class RidgeSolver:
         self._back = [_flush(turn, dtype) for turn in vectors]
 
     def solve(self, values: np.ndarray) -> np.ndarray:
+        """The coefficients that best fit values on the samples."""
         return contract(contract(values, self._into) * self._gains, self._back)
 
 

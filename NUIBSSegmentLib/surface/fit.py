@@ -70,6 +70,7 @@ def padded(crop: Crop, grid: Grid, margin_voxels: np.ndarray | int, fill: float 
 
 
 def fit_mask(grid: Grid, mask: Crop, splines: int | None = None, uniform: bool = False) -> Surface:
+    """As `Surface.fit`, for a mask on part of a grid."""
     if splines is not None and splines < 4:
         raise InputError(f"A surface needs at least 4 splines an axis, not {splines}.")
     if mask.box.is_empty:

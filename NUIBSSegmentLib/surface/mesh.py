@@ -60,6 +60,7 @@ def _lattice(surface: Surface, box: Box, draft: bool) -> list[np.ndarray]:
 
 
 def section_of(surface: Surface, plane: Plane) -> list[np.ndarray]:
+    """As `Surface.section`."""
     corners = surface.grid.to_ras(surface.box.corners())
     heights = plane.distance_mm(corners)
     if surface.box.is_empty or heights.min() > 0 or heights.max() < 0:

@@ -18,6 +18,8 @@ ROUNDS = 6
 
 
 class Pins(NamedTuple):
+    """Places where the field must have a certain sign, or be zero."""
+
     voxels: np.ndarray
     """(n, 3) positions on the surface's grid."""
     sides: np.ndarray
@@ -25,15 +27,18 @@ class Pins(NamedTuple):
 
     @classmethod
     def at(cls, voxels: np.ndarray, side: int) -> Pins:
+        """At (n, 3) positions that all have one side."""
         return cls(voxels, np.full(len(voxels), side))
 
     @classmethod
     def join(cls, groups: list[Pins]) -> Pins:
+        """The pins of all groups."""
         return cls(
             np.vstack([np.empty((0, 3)), *(g.voxels for g in groups)]), np.concatenate([[], *(g.sides for g in groups)])
         )
 
     def only(self, chosen: np.ndarray) -> Pins:
+        """Those that a boolean array chooses."""
         return Pins(self.voxels[chosen], self.sides[chosen])
 
     def met_by(self, surface: Surface) -> Pins:
@@ -42,6 +47,7 @@ class Pins(NamedTuple):
         return self.only(np.where(self.sides == 0, np.abs(field) < 4 * ON_TOLERANCE, self.sides * field > 0))
 
     def broken_by(self, field: np.ndarray) -> np.ndarray:
+        """For each pin, whether the field's value there misses it."""
         return np.where(self.sides == 0, np.abs(field) > ON_TOLERANCE, self.sides * field < SIDE_MARGIN / 6)
 
 

@@ -38,6 +38,7 @@ class Surface:
 
     @classmethod
     def empty(cls, grid: Grid) -> Surface:
+        """One that encloses nothing."""
         return cls(grid, [np.arange(5.0)] * 3, np.zeros((1, 1, 1)))
 
     @classmethod
@@ -97,6 +98,7 @@ class Surface:
         return Crop(box, field.transpose(np.argsort(source)))
 
     def crop_on(self, grid: Grid) -> Crop:
+        """As `to_mask`, but only within the mask's bounding box."""
         box, field = self.field_on(grid)
         return Crop(box, field > 0).trimmed()
 

@@ -21,7 +21,10 @@ from .simulation.shapes import log_uniform, smooth_noise
 from .simulation.synthetic_scans import LabelledScan
 from .simulation.user import User
 
-OPENINGS = {"click": 0.21, "stroke": 0.24, "rectangle": 0.15, "strokes": 0.2, "mask": 0.2}
+OPENINGS = {"click": 0.14, "stroke": 0.19, "rectangle": 0.26, "strokes": 0.23, "mask": 0.18}
+POINTING = {"click": 0.7, "stroke": 0.3}
+UNAIDED = {"none": 1.0}
+"""Each gives how likely the first inputs are."""
 CORRECTIONS = [0, 0, 0, 1, 1, 2, 2, 3, 5]
 
 
@@ -38,10 +41,12 @@ Episode = Generator[Sample, np.ndarray, None]
 """Yields samples, and is sent the trunk's logits for each."""
 
 
-def episode(scan: LabelledScan, rng: np.random.Generator, prior: Prior | None = None, unaided: bool = False) -> Episode:
-    """At least one sample. A site's model has a `prior`, with which it can begin `unaided` by any input."""
+def episode(
+    scan: LabelledScan, rng: np.random.Generator, prior: Prior | None = None, openings: dict[str, float] = OPENINGS
+) -> Episode:
+    """At least one sample. A site's model has a `prior`, with which it can also begin `UNAIDED`."""
     sitting = _Sitting(scan, rng, prior)
-    opening = "none" if unaided else rng.choice(list(OPENINGS), p=list(OPENINGS.values()))
+    opening = rng.choice(list(openings), p=list(openings.values()))
     if opening == "mask" and sitting.import_a_mask():
         corrections = int(rng.integers(1, 5))
     else:

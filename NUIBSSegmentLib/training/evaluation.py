@@ -31,6 +31,8 @@ EXTRA, MISSED, RIGHT = (255, 70, 60), (60, 130, 255), (70, 220, 90)
 
 
 class Evaluation(NamedTuple):
+    """The scores of all cases, after each stage and each correction."""
+
     names: list[str]
     stages: list[str]
     scores: np.ndarray

@@ -6,12 +6,14 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from .episode import Episode, episode
+from .episode import POINTING, Episode, episode
 from .simulation.anatomy_scans import anatomy_scans
 from .simulation.label_maps import LabelMap
-from .simulation.synthetic_scans import LabelledScan, synthetic_scan
+from .simulation.synthetic_scans import synthetic_scan
+from .simulation.views import close_up, turned
 
 SYNTHETIC_SCANS, SYNTHETIC_REPEATS = 6, 2
+CLOSE_UP_SHARE = 0.2
 IMAGES_OF_EACH_KIND = 3
 """With label maps, each round also has this many real scans and this many painted ones, each with a few structures."""
 
@@ -22,17 +24,13 @@ def general_episodes(label_maps: Sequence[LabelMap], rng: np.random.Generator) -
     without_images = [source for source in label_maps if source.image is None]
     while True:
         synthetic = [synthetic_scan(rng) for _ in range(SYNTHETIC_SCANS)]
-        scans = [_turned(scan, rng) for scan in synthetic * SYNTHETIC_REPEATS]
+        scans = [turned(scan, rng) for scan in synthetic * SYNTHETIC_REPEATS]
         for sources in filter(None, (with_images, without_images)):
             weights = np.array([source.weight for source in sources])
             for index in rng.choice(len(sources), IMAGES_OF_EACH_KIND, p=weights / weights.sum()):
-                scans += [_turned(s, rng) if rng.random() < 0.25 else s for s in anatomy_scans(sources[index], rng)]
+                scans += [turned(s, rng) if rng.random() < 0.25 else s for s in anatomy_scans(sources[index], rng)]
         for index in rng.permutation(len(scans)):
-            yield episode(scans[index], rng)
-
-
-def _turned(scan: LabelledScan, rng: np.random.Generator) -> LabelledScan:
-    """With its axes in any order and direction."""
-    order, flips = rng.permutation(3), tuple(np.flatnonzero(rng.random(3) < 0.5).tolist())
-    image, truth = (np.flip(array.transpose(order), flips).copy() for array in (scan.image, scan.truth))
-    return LabelledScan(image, truth, scan.spacing_mm[order])
+            if rng.random() < CLOSE_UP_SHARE:
+                yield episode(close_up(scans[index], rng), rng, openings=POINTING)
+            else:
+                yield episode(scans[index], rng)

@@ -24,6 +24,7 @@ class Scores(NamedTuple):
 
 
 def scores_of(mask: Crop, truth: Crop, grid: Grid) -> Scores:
+    """All metrics of one mask. The truth must not be empty."""
     found, true = np.count_nonzero(mask.array), np.count_nonzero(truth.array)
     shared = np.count_nonzero(mask.over(truth.box) & truth.array)
     gaps_mm = np.array([np.inf])

@@ -22,11 +22,14 @@ LEARNING_RATE = 0.1
 
 
 class PatchLoss(nn.Module):
+    """The patch network with its cross-entropy."""
+
     def __init__(self, network: PatchNetwork) -> None:
         super().__init__()
         self.network = network
 
     def forward(self, patches: np.ndarray, labels: np.ndarray) -> Tensor:
+        """The mean loss of a batch."""
         device = next(self.parameters()).device
         with fast_precision(device):
             logits = self.network(torch.as_tensor(patches, device=device))
@@ -34,6 +37,8 @@ class PatchLoss(nn.Module):
 
 
 class PatchTask:
+    """Draws each batch from the structure's voxels and from the background that looks like them."""
+
     def __init__(self, cases: Sequence[Case], cohort: Cohort, further_blocks: int, rng: np.random.Generator) -> None:
         self.network, self._rng = PatchNetwork(further_blocks), rng
         self.loss_module: nn.Module = PatchLoss(self.network)
@@ -44,6 +49,7 @@ class PatchTask:
             self._pools.append((scan, scale, truth, np.vstack([self._some(truth), self._some(hard_negatives)])))
 
     def optimisers(self) -> list[torch.optim.Optimizer]:
+        """Gradient descent with momentum, as in the paper."""
         return [torch.optim.SGD(self.network.parameters(), LEARNING_RATE, momentum=0.9, weight_decay=1e-4)]
 
     def learning_rate(self, step: int, share_done: float) -> float:
@@ -51,6 +57,7 @@ class PatchTask:
         return LEARNING_RATE / 10 ** int(3 * share_done)
 
     def loss(self, loss_module: nn.Module) -> Tensor:
+        """That of a fresh batch."""
         return loss_module(*self.samples(BATCH, self._rng))
 
     def samples(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

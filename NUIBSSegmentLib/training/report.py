@@ -62,6 +62,7 @@ def write_csv(evaluation: Evaluation, path: Path) -> None:
 
 
 def write_html(evaluation: Evaluation, description: str, problems: list[str], path: Path) -> None:
+    """One page that needs no other file: the summary, the skipped cases and pictures of the worst ones."""
     header, *rows = summary(evaluation)
     dice = evaluation.scores[:, evaluation.stages.index("NU-IBS"), 0]
     worst = [

@@ -27,6 +27,8 @@ LEARNING_RATE = 1.5e-3
 
 @dataclass(frozen=True)
 class Plan:
+    """Which network to train, and for how long."""
+
     minutes: float = 20
     network: str = "dense"
     further_blocks: bool = False
@@ -64,7 +66,7 @@ def train(
 
     def task(rng: np.random.Generator) -> Task:
         if plan.network == "patch":
-            return PatchTask(cases, cohort, FURTHER_BLOCKS * plan.further_blocks, rng)
+            return PatchTask(cases, cohort, FURTHER_BLOCKS if plan.further_blocks else 0, rng)
         return DenseTask(load_network(BUNDLED), iter(SiteEpisodes(cases, cohort, rng)), LEARNING_RATE, rng)
 
     trainer = Trainer(task, checkpoint, group, averaging=0.9)

@@ -14,7 +14,7 @@ from ..cascade.cohort import Cohort, Scale
 from ..image.box import Box
 from ..image.intensities import cleaned
 from .cases import Case
-from .episode import Episode, episode
+from .episode import OPENINGS, UNAIDED, Episode, episode
 from .general_episodes import general_episodes
 from .simulation.shapes import smooth_noise
 from .simulation.synthetic_scans import LabelledScan
@@ -28,6 +28,8 @@ SYNTHETIC_SHARE = 0.1
 
 
 class SiteEpisodes:
+    """An endless stream of them, which comes back to the tiles where the network has erred."""
+
     def __init__(self, cases: Sequence[Case], cohort: Cohort, rng: np.random.Generator) -> None:
         self._cases, self._cohort, self._rng = [(case, Scale.of(case.scan)) for case in cases], cohort, rng
         self._hard: deque[tuple[int, Box]] = deque(maxlen=200)
@@ -52,7 +54,8 @@ class SiteEpisodes:
 
     def _episode(self, number: int, tile: Box, unaided: bool) -> Episode:
         scan = self._moved_tile(*self._cases[number], tile)
-        return episode(scan, self._rng, self._cohort.prior(Scale(0, 1)), unaided or not scan.truth.any())
+        openings = UNAIDED if unaided or not scan.truth.any() else OPENINGS
+        return episode(scan, self._rng, self._cohort.prior(Scale(0, 1)), openings)
 
     def _elsewhere(self, number: int, tile: Box) -> Episode:
         sample = next(self._episode(number, tile, unaided=True))

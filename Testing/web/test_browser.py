@@ -20,8 +20,8 @@ from NUIBSSegmentLib import Volume
 from NUIBSSegmentLib.image.box import Box
 from NUIBSSegmentLib.scene.logic import KNOT_COLOUR
 from NUIBSSegmentLib.training.cases import read_cases
-from NUIBSSegmentLib.ui.markups import CONTOUR_COLOUR
 from NUIBSSegmentLib.ui.preview import COLOURS
+from NUIBSSegmentLib.ui.tools.trace import CONTOUR_COLOUR
 
 
 @pytest.fixture
@@ -67,7 +67,7 @@ def test_painting_correcting_dragging_saving_and_reopening(a_browser, a_centred_
         tab.spots("Red", 0.7 * np.array(COLOURS["inside"]) + 0.25)
         tab.page.screenshot(path=tmp_path / "painted.png")
         first = applied()
-        assert dice(first, truth) > 0.6
+        assert dice(first, truth) > 0.7
         beside_the_strokes = tuple(tab.pixels("Red", centre + [4, 4, 0]))
         assert Image.open(io.BytesIO(tab.page.screenshot())).getpixel(beside_the_strokes)[1] > 80, (
             "the scan shows through"

@@ -40,7 +40,7 @@ class PatchCascade:
     def __init__(self, model: FilePath, cohort: Cohort, scale: Scale, device: str, stages: Stages) -> None:
         self.cohort, self.scale, self.device, self.stages = cohort, scale, choose_device(device), stages
         with open_model(model) as arrays:
-            further_blocks = FURTHER_BLOCKS * ("blocks.1.shallow.0.weight" in arrays)
+            further_blocks = FURTHER_BLOCKS if "blocks.1.shallow.0.weight" in arrays else 0
             self.network = filled(lambda: PatchNetwork(further_blocks), arrays).to(self.device)
             patches = np.asarray_chkfinite(arrays["replay/patches"], np.float32)
             self._replay = patches.reshape(REPLAYED_SAMPLES, *OFFSETS.shape[:3])

@@ -38,6 +38,7 @@ class Aggregation(nn.Module):
         self.deep = nn.Sequential(_extractor(inputs, 192, 3, 1), _extractor(192, 192, 3, stride))
 
     def forward(self, features: Tensor) -> Tensor:
+        """The outputs of both branches, side by side."""
         return torch.cat([self.shallow(features), self.deep(features)], 1)
 
 

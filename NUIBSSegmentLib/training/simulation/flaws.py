@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ...image.box import Box
-from ...image.morphology import erode
+from ...image.morphology import erode, parts_at
 from ...image.separable import resample
 from .shapes import log_uniform, smooth_noise
 from .synthetic_scans import LabelledScan
@@ -28,10 +28,13 @@ def flawed_mask(scan: LabelledScan, rng: np.random.Generator) -> tuple[np.ndarra
         is_whim = rng.random() < 0.15
         radius_mm = size_mm * (log_uniform(rng, 0.2, 1.1) if rng.random() < 0.6 else rng.uniform(0.4, 0.8))
         radius_mm = spacing_mm.min() * rng.uniform(1.5, 4) if is_whim else max(radius_mm, 2 * spacing_mm.min())
+        is_leak = rng.random() < 0.55
+        is_neighbour = is_leak and not is_whim and rng.random() < 0.4  # a wide leak into tissue that looks the same
+        radius_mm = size_mm * rng.uniform(0.6, 2.5) if is_neighbour else radius_mm
         box, blob = _blob(centre, radius_mm / spacing_mm, whole, rng)
-        is_leak = rng.random() < 0.5
-        if is_leak and rng.random() < 0.3:  # into tissue that looks the same
+        if is_neighbour:
             blob &= resample((image[box.slices] > low) & (image[box.slices] < high), blob.shape, blur_cells=2) > 0.5
+            blob = parts_at(blob | truth[box.slices], centre[None] - box.low)
         (wanted if is_whim else mask)[box.slices][blob] = is_leak
     if rng.random() < 0.1:  # it ends some slices too soon
         axis = rng.integers(3)

@@ -55,6 +55,7 @@ def spine(region: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def dots(region: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A few clicks well inside the region."""
     return _brush(region.shape, _pick(_core(region, rng)[1], rng, rng.choice([1, 1, 2, 4])), _radius(rng)) & region
 
 
@@ -66,10 +67,12 @@ def dab(region: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def dash(region: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A straight stroke between two places well inside the region."""
     return _brush(region.shape, _join(_pick(_core(region, rng)[1], rng, 2)), _radius(rng)) & region
 
 
 def zigzag(region: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A stroke to and fro across the region."""
     core = _core(region, rng)[1]
     corners = _pick(core, rng, int(rng.integers(4, 10)))
     return _brush(region.shape, _join(corners[np.argsort(corners @ rng.normal(size=2))]), _radius(rng)) & core
@@ -82,6 +85,7 @@ def daub(region: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def inner_ring(region: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A loop that follows the region's outline from within."""
     depth, core = _core(region, rng)
     return core & (depth < depth[core].min() + rng.uniform(1, 2.5))
 

@@ -14,6 +14,7 @@ LATTICE = 40
 
 
 def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
+    """A random number between two positive ones, as likely in each octave."""
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
@@ -38,6 +39,7 @@ class Shapes:
         self._points = np.stack([axis + warp * self.noise(rng.uniform(2, 5)) for axis in points]).reshape(3, -1)
 
     def noise(self, waves: float) -> np.ndarray:
+        """`smooth_noise` on the lattice."""
         return smooth_noise(self.rng, (LATTICE,) * 3, waves)
 
     def structure(self) -> np.ndarray:
@@ -46,12 +48,14 @@ class Shapes:
         return kinds[self.rng.choice(len(kinds), p=[0.15, 0.18, 0.14, 0.14, 0.06, 0.07, 0.15, 0.11])]()
 
     def ellipsoid(self, centre: np.ndarray, radii: np.ndarray, boxy: bool = False) -> np.ndarray:
+        """Turned at random. A `boxy` one has flatter sides."""
         turn = self._rotation() / radii[:, None]
         squares = (turn.astype(np.float32) @ (self._points - centre.astype(np.float32)[:, None])) ** 2
         norm = np.sqrt(np.sqrt((squares**2).sum(0)) if boxy else squares.sum(0))
         return ((1 - norm) * float(np.prod(radii) ** (1 / 3))).reshape((LATTICE,) * 3)
 
     def organ(self) -> np.ndarray:
+        """An ellipsoid with lobes and dents."""
         size = self.rng.uniform(0.35, 0.78)
         field = self.ellipsoid(np.zeros(3), size * self.rng.uniform(0.55, 1.2, 3), boxy=self.rng.random() < 0.15)
         for _ in range(self.rng.integers(3)):
@@ -63,6 +67,7 @@ class Shapes:
         return field
 
     def lesion(self) -> np.ndarray:
+        """A lumpy organ, at times with fingers."""
         lumps = self.rng.uniform(0, 0.06) * self.noise(8) + self.rng.uniform(0, 0.035) * self.noise(18)
         field = self.organ() + lumps
         for _ in range(self.rng.choice([0, 0, 1, 3])):  # fingers, along which it spreads
@@ -72,17 +77,20 @@ class Shapes:
         return field
 
     def sausage(self) -> np.ndarray:
+        """A short, thick, bent tube."""
         radius = self.rng.uniform(0.12, 0.26)
         return self._tube(
             self._path_through(self.rng.uniform(0.7, 1.6), bend=self.rng.uniform(0.3, 2)), radius, 0.3, 2.5
         )
 
     def vessel(self) -> np.ndarray:
+        """A long tube that can leave the scan."""
         radius = log_uniform(self.rng, 0.06, 0.26)
         path = self._path_through(self.rng.uniform(2.2, 4), bend=log_uniform(self.rng, 0.15, 3.5))
         return self._tube(path, radius, self.rng.uniform(0, 0.15), 1.4)
 
     def tree(self) -> np.ndarray:
+        """A vessel with branches."""
         radius = self.rng.uniform(0.07, 0.14)
         path = self._path_through(self.rng.uniform(1.2, 2.6), bend=1)
         field = self._tube(path, radius, 0.15, 1)
@@ -92,6 +100,7 @@ class Shapes:
         return field
 
     def sheet(self) -> np.ndarray:
+        """Part of a curved wall."""
         radius = self.rng.uniform(0.4, 1.3)
         shell = self.ellipsoid(self._direction() * radius * 0.75, radius * self.rng.uniform(0.85, 1.15, 3))
         half_thickness = self.rng.uniform(0.05, 0.12) * np.exp(0.35 * self.noise(4))

@@ -38,9 +38,11 @@ class Section:
         self.pivot = tuple(-span.low)
 
     def cut(self, mask: np.ndarray) -> np.ndarray:
+        """A mask's pixels on the plane."""
         return mask[tuple(np.moveaxis(self.voxels, -1, 0))] & self.in_scan
 
     def lift(self, pixels: np.ndarray) -> np.ndarray:
+        """The (n, 3) voxels that the true pixels show."""
         return self.voxels[pixels & self.in_scan]
 
 

@@ -17,12 +17,14 @@ class BoxDrag(Gesture):
     """From one corner to the opposite one, with the sides along the view's."""
 
     def draw(self, ink: Ink, pointer: np.ndarray) -> None:
+        """The rectangle's four sides."""
         if self.points:
             ink.draw(self.view, list(self._corners(pointer)[[0, 1, 2, 3, 0]]), 0, COLOURS["inside"])
         else:
             ink.wipe()
 
     def give_to(self, logic: SegmentLogic) -> None:
+        """As a box. A mere click is refused."""
         corners = self.plane.project(self._corners(self.points[-1]))
         if np.linalg.norm(np.diff(corners, axis=0), axis=1).min() < CLICK_PIXELS * self.view.pixel_mm / 2:
             raise InputError("Hold the button down, and drag a box around the structure.")

@@ -21,9 +21,11 @@ class Brush(Gesture):
         self._tool, self._radius_mm = tool, radius_mm
 
     def draw(self, ink: Ink, pointer: np.ndarray) -> None:
+        """As wide as the brush."""
         ink.draw(self.view, [*self.points, pointer], self._radius_mm, INKS[self._tool])
 
     def give_to(self, logic: SegmentLogic) -> None:
+        """As a stroke, or by erasing what it touches."""
         points = self.plane.project(np.array(self.points))
         if self._tool == "erase":
             logic.erase(points, self._radius_mm, self.plane)

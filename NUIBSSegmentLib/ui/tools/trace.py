@@ -30,10 +30,12 @@ class Tracing(Gesture):
         self._voxel_mm, self._pressed_at = voxel_mm, 0
 
     def press(self, point: np.ndarray) -> None:
+        """Begins a click or a drag."""
         self._pressed_at = len(self.points)
         super().press(point)
 
     def release(self) -> bool:
+        """Returns whether the contour is closed."""
         pixel_mm = self.view.pixel_mm
         if np.ptp(self.points[self._pressed_at :], axis=0).max() > 2 * CLICK_PIXELS * pixel_mm and self._pressed_at < 2:
             freehand = np.array(self.points[self._pressed_at :])  # a single click before it was a slip
@@ -46,12 +48,14 @@ class Tracing(Gesture):
         return len(earlier) >= 3
 
     def draw(self, ink: Ink, pointer: np.ndarray) -> None:
+        """As a thin line."""
         if self.points:
             ink.draw(self.view, [*self.points, pointer], 0, CONTOUR_COLOUR)
         else:
             ink.wipe()
 
     def give_to(self, logic: SegmentLogic) -> None:
+        """As a smooth closed curve through its points."""
         if len(self.points) < 3:
             raise InputError("A contour needs three points or more. Click them, or trace with the button down.")
         logic.add_contours(self.plane, [through(self.plane.project(np.array(self.points)))])
