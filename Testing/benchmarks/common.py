@@ -34,7 +34,7 @@ def print_row(*cells, digits=3):
 
 def read_case(name):
     """A case folder under `cases`, or a mask under `shapes`, which is then its own image."""
-    from support import Case
+    from support.scans import Case
 
     if "/" not in name:
         mask = Volume.read(DATA / f"shapes/{name}.nii.gz")

@@ -13,7 +13,7 @@ PLANES = 6
 
 def one_more_plane(case, planes, follow_image=False):
     """Seconds from the last plane's curves to the mask and the next plane."""
-    from support import traced
+    from support.inputs import traced
 
     segmenter = Segmenter(case.scan, follow_image=follow_image)
     for plane in planes:
@@ -31,7 +31,7 @@ def one_more_plane(case, planes, follow_image=False):
 
 
 def by_scipy(case, planes):
-    from support import traced
+    from support.inputs import traced
 
     voxel_mm = case.scan.spacing_mm.min()
     parts = [off_curve_centres(Trace(plane, traced(case, plane), voxel_mm), voxel_mm) for plane in planes]

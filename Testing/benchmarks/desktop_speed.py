@@ -21,10 +21,10 @@ def in_a_worker(scan, rounds):
     worker, segmenter = Worker(), Segmenter(scan)
 
     def answer(job):
-        worker.task = Task(scan, job, True, None)
+        worker.task = Task(scan, job)
         while not (state := worker.poll(scan)):
             time.sleep(POLL_SECONDS)
-        segmenter.finish(job, state)
+        segmenter.history.finish(job, state)
 
     while not worker.device:
         worker.poll(scan)
@@ -33,7 +33,7 @@ def in_a_worker(scan, rounds):
         time.sleep(0.5)
         for side in np.unique(strokes[:, 3]):
             segmenter.add_stroke(scan.nearest_voxels(strokes[strokes[:, 3] == side, :3]), bool(side))
-        segmenter.history.seal()
+        segmenter.history.close_step()
         yield seconds(lambda: answer(segmenter.job()))
     worker.stop()
 

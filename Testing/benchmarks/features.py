@@ -35,7 +35,7 @@ class Sitting:
     """The same inputs for each interface, on a scan that is shifted so that its middle slices cross the structure."""
 
     def __init__(self, case, folder):
-        from support import circle
+        from support.inputs import circle
 
         truth, spacing_mm = Crop.of_mask(case.truth), case.scan.spacing_mm
         depth_mm = ndimage.distance_transform_edt(np.pad(truth.array, 1), spacing_mm)
@@ -127,7 +127,7 @@ def through_the_scene(sitting):
 
 def through_the_browser(sitting):
     """From the mouse's release, or the click, until the page's text has changed. The views are drawn in software."""
-    from browser import Tab, chromium, expect, running_app
+    from support.browser import Tab, chromium, expect, running_app
 
     from NUIBSSegmentLib.scene.logic import KNOT_COLOUR
 

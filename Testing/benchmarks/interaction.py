@@ -53,7 +53,7 @@ def dragging(scene, case):
 
 def painting(scene, case):
     """Seconds from release to preview, and the engine's for the same strokes: the first, then the corrections."""
-    from support import correction
+    from support.inputs import correction
     from support.stage import Hand, slice_view
 
     stage, controller = open_workbench(scene, case)

@@ -20,7 +20,8 @@ COUNTS = range(2, 11)
 
 def by_contours(case, rule, seed=0):
     """The first two planes cross in the structure's middle. The paper's rule is scored on the paper's own surface."""
-    from support import dice, traced
+    from support.measures import dice
+    from support.inputs import traced
 
     scan, rng, voxels = case.scan, np.random.default_rng(seed), np.argwhere(case.truth)
     centre = scan.to_ras(voxels[np.linalg.norm((voxels - voxels.mean(0)) * scan.spacing_mm, axis=1).argmin()])
@@ -43,7 +44,7 @@ def by_contours(case, rule, seed=0):
 def by_slices(case):
     """Evenly spaced slices, along whichever axis and with whichever inset is best at each count."""
     import slicer
-    from support import dice
+    from support.measures import dice
     from vtkmodules.vtkCommonDataModel import vtkImageData
 
     truth = np.pad(case.truth[ndimage.find_objects(case.truth.view(np.uint8))[0]], 2)

@@ -21,7 +21,8 @@ print("peak", int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read(
 
 
 def peak_memory():
-    from support import dice, opening_strokes
+    from support.measures import dice
+    from support.inputs import opening_strokes
 
     case = full_size_ct()
     with tempfile.TemporaryDirectory() as folder:
@@ -34,7 +35,8 @@ def peak_memory():
 
 
 def larger_scan(case):
-    from support import correction, opening_strokes
+    from support.inputs import correction
+    from support.inputs import opening_strokes
 
     strokes, times = opening_strokes(case), []
     for scan in (case.scan, padded(case, np.ceil(np.multiply(case.truth.shape, 10 ** (1 / 3))).astype(int)).scan):
@@ -60,7 +62,7 @@ def larger_scan(case):
 
 def long_history(case):
     """Times are medians over strokes 6 to 15 and 191 to 200. Memory is counted in a second run, which it slows."""
-    from support import correction
+    from support.inputs import correction
 
     segmenter, strokes, times = Segmenter(case.scan), [], []
     segmenter.warm_up()

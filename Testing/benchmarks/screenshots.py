@@ -23,8 +23,9 @@ def shoot(tab, name):
 
 
 def in_the_browser(browser, folder):
-    from browser import Tab, running_app
-    from support import Case, traced
+    from support.browser import Tab, running_app
+    from support.scans import Case
+    from support.inputs import traced
 
     case = read_case(name := "ventricles_mr_fetal/GA30")
     with running_app(DATA / "cases" / name / "image.nii.gz") as (address, _):
@@ -56,7 +57,7 @@ def in_desktop_slicer(folder):
 
 
 if __name__ == "__main__":
-    from browser import chromium
+    from support.browser import chromium
 
     with tempfile.TemporaryDirectory() as scratch, chromium() as a_browser:
         os.environ["XDG_STATE_HOME"] = scratch

@@ -13,7 +13,7 @@ from common import DATA, seconds
 
 from NUIBSSegmentLib import Segmenter, Volume
 from NUIBSSegmentLib.cascade.cascades import load_cascade
-from NUIBSSegmentLib.cascade.features import Features
+from NUIBSSegmentLib.cascade.features import Look
 from NUIBSSegmentLib.cascade.marks import NO_MARKS
 from NUIBSSegmentLib.cascade.stages import Stages
 from NUIBSSegmentLib.cascade.window import Window
@@ -69,7 +69,7 @@ def voxels_a_second(scan, dense_model, patch_model):
     patch.rehearse()
 
     def classify():
-        dense.classify(Features(scan.array, window, NO_MARKS, NO_MARKS, np.zeros(window.shape), dense.prior), True)
+        dense.classify(Look(scan, window, NO_MARKS, NO_MARKS, np.zeros(window.shape)), True)
 
     sample = voxels[:: len(voxels) // 10_000]
     by_patches = len(sample) / seconds(lambda: patch.logits(patch.network, scan, sample, lambda stage: None))

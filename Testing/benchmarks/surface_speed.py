@@ -30,7 +30,7 @@ def papers_system():
 
 
 def main():
-    from support import dice
+    from support.measures import dice
 
     mask = stretched(read_case("aorta").truth, SHAPE)
     volume, system = Volume(mask, np.eye(4)), papers_system()

@@ -26,13 +26,13 @@ def _time_round(logic, strokes):
     spin(0.5)
     for side in np.unique(strokes[:, 3]):
         logic.segmenter.add_stroke(logic.source.scan.nearest_voxels(strokes[strokes[:, 3] == side, :3]), bool(side))
-    timer, ticks, finish = qt.QTimer(), [time.perf_counter()], logic.segmenter.finish
+    timer, ticks, finish = qt.QTimer(), [time.perf_counter()], logic.segmenter.history.finish
     timer.connect("timeout()", lambda: ticks.append(time.perf_counter()))
-    logic.segmenter.finish = lambda *answer: (ticks.append(time.perf_counter()), timer.stop(), finish(*answer))
+    logic.segmenter.history.finish = lambda *answer: (ticks.append(time.perf_counter()), timer.stop(), finish(*answer))
     timer.start(5)
     logic.on_input()
     wait_until(lambda: logic.segmenter.is_current)
-    del logic.segmenter.finish
+    del logic.segmenter.history.finish
     return ticks[-1] - ticks[0], np.diff(ticks).max()
 
 
