@@ -11,6 +11,7 @@ from ..cascade.device import fast_precision
 from ..cascade.network import Network
 from .episode import Episode, Sample, episode
 from .loss import head_loss, trunk_loss
+from .optimisers import dense_optimisers
 from .simulation.synthetic_scans import LabelledScan, synthetic_scan
 
 SAMPLES_A_STEP = 3
@@ -46,14 +47,7 @@ class DenseTask:
         self._open = [next(self._fresh) for _ in range(OPEN_EPISODES)]
 
     def optimisers(self) -> list[torch.optim.Optimizer]:
-        named = dict(self.network.named_parameters())
-        hidden = {name for name, weight in named.items() if weight.ndim == 2 and "logit" not in name}
-        return [
-            torch.optim.Muon(
-                [named[name] for name in sorted(hidden)], weight_decay=0.05, adjust_lr_fn="match_rms_adamw"
-            ),
-            torch.optim.AdamW([named[name] for name in sorted(named.keys() - hidden)], weight_decay=0),
-        ]
+        return dense_optimisers(self.network)
 
     def learning_rate(self, step: int, share_done: float) -> float:
         return self._rate * min(1, (step + 1) / WARM_UP_STEPS, (1 - share_done) / DECAY_SHARE)
