@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -14,12 +13,11 @@ from tqdm import tqdm
 
 from ..cascade.marks import NO_MARKS
 from ..cascade.model_file import read_cohort
-from ..errors import InputError
+from ..errors import InputError, warn
 from ..files.curves import read_contours
 from ..files.labels import choose_label, read_labels
 from ..files.reading import read_scan
 from ..image.phantom import make_phantom
-from ..image.volume import Volume
 from ..segmenter import Segmenter
 from ..surface.fit import fit_mask
 from .outputs import Outputs, make_folder
@@ -38,18 +36,21 @@ def segment(
     follow_image: bool = True,
     model: Path | None = None,
     device: str = "auto",
+    series: str | None = None,
+    curve_type: str = "spline",
 ) -> None:
+    """Segment one structure from strokes, contours, a site's model or any mix of them."""
     started = time.perf_counter()
     if not strokes and not contours and not (model and read_cohort(model)):
         raise InputError("Nothing shows the structure. Give --strokes, --contours or a --model from 'nuibs train'.")
     outputs = Outputs(output, mesh, preview)
     outputs.check(image, *filter(None, [strokes, model]), *(contours or []))
     with _status("Reading") as status:
-        scan = read_scan(image)
+        scan = read_scan(image, series)
         segmenter = Segmenter(scan, model, device, follow_image)
         if segmenter.warning:
-            status.write(f"nuibs: {segmenter.warning}", sys.stderr)
-        for plane, curves in read_contours(contours or [], scan):
+            warn(segmenter.warning)
+        for plane, curves in read_contours(contours or [], scan, curve_type):
             segmenter.add_contours(plane, curves)
         marks = read_strokes(strokes, scan, foreground, background) if strokes else NO_MARKS
         for voxels, is_foreground in ((marks.outside, False), (marks.inside, True)):
@@ -71,6 +72,7 @@ def segment(
         f"{output}: {result.volume_ml:.2f} ml, segmented in {seconds:.2f} s on {result.device} ({in_all:.1f} s in all)"
     )
     if contours:
+        print(f"The curves were read as {curve_type}. Their files do not store the type: --curve-type sets it.")
         settled = " It would change little." if result.settled else ""
         print(f"Next plane, in RAS: {result.next_plane('default')}.{settled}")
 
@@ -78,6 +80,7 @@ def segment(
 def fit(
     mask: Path, output: Path, mesh: Path | None, preview: Path | None, label: str | None, splines: int | None
 ) -> None:
+    """Smooth one label of a mask."""
     started = time.perf_counter()
     outputs = Outputs(output, mesh, preview)
     outputs.check(mask)
@@ -92,45 +95,61 @@ def fit(
         if not smoothed.any():
             raise InputError(f"Nothing of {mask} is left after smoothing. Give more --splines.")
         status.set_description_str("Writing")
-        outputs.write(Volume(chosen.over(grid.box), grid.ijk_to_ras), smoothed, surface)
+        outputs.write(grid.filled(chosen.over(grid.box)), smoothed, surface)
     print(f"{output}: {np.count_nonzero(smoothed) * grid.voxel_ml:.2f} ml, in {time.perf_counter() - started:.1f} s")
 
 
-def app(image: Path | None, port: int, open_browser: bool) -> None:
+def app(image: Path | None, series: str | None, port: int, open_browser: bool) -> None:
+    """Serve the browser page until the user ends it."""
     with _extra("app"):
         from ..web.app import serve
-    serve(image, port, open_browser)
+    serve(image, series, port, open_browser)
 
 
 def train(**options: Any) -> None:
+    """Train a site's model."""
     with _extra("train"):
         from . import site_commands
     site_commands.train(**options)
 
 
 def evaluate(**options: Any) -> None:
+    """Score a model on finished cases."""
     with _extra("train"):
         from . import site_commands
     site_commands.evaluate(**options)
 
 
 def demo(output: Path) -> None:
+    """Write a phantom and its strokes into a folder, and segment it."""
     make_folder(output)
     scan, truth, strokes = make_phantom()
     image, painted, mask, mesh, preview = (
         output / f"phantom{ending}" for ending in (".nii.gz", "-strokes.nii.gz", "-mask.nii.gz", ".stl", ".png")
     )
     scan.write(image)
-    Volume(strokes, scan.ijk_to_ras).write(painted)
+    scan.filled(strokes).write(painted)
     segment(image, painted, mask, mesh, preview)
     print(f"The phantom's true volume is {np.count_nonzero(truth) * scan.voxel_ml:.2f} ml. See {preview}.")
+
+
+COMMANDS: dict[str, Callable[..., None]] = {
+    "segment": segment,
+    "fit": fit,
+    "app": app,
+    "train": train,
+    "evaluate": evaluate,
+    "demo": demo,
+}
 
 
 @contextmanager
 def _extra(name: str) -> Iterator[None]:
     try:
         yield
-    except ImportError as error:
+    except ModuleNotFoundError as error:
+        if (error.name or "").startswith("NUIBSSegmentLib"):
+            raise
         raise InputError(f"This command needs {error.name}. Install it: pip install 'nuibs-segment[{name}]'") from error
 
 

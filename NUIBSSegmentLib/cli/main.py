@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import argparse
+import io
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from .. import __version__
-from ..errors import InputError
+from ..errors import InputError, telling
+from ..files.atomic import cleaning_up_on_termination
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -24,10 +26,13 @@ def _parser() -> argparse.ArgumentParser:
     outputs.add_argument("--preview", type=Path, metavar="OUT.png", help="also draw three slices and the 3D shape")
 
     device = argparse.ArgumentParser(add_help=False)
-    device.add_argument("--device", default="auto", help="auto (default), cpu or cuda")
+    device.add_argument("--device", default="auto", help="auto (default), cpu, cuda or mps")
 
-    segment = commands.add_parser("segment", parents=[outputs, device], help="segment a structure on a scan")
-    segment.add_argument("image", type=Path, metavar="IMAGE", help="NIfTI, NRRD, MetaImage or a DICOM folder")
+    series = argparse.ArgumentParser(add_help=False)
+    series.add_argument("--series", help="which of several DICOM scans: its number in their list, or part of its name")
+
+    segment = commands.add_parser("segment", parents=[outputs, device, series], help="segment a structure on a scan")
+    segment.add_argument("image", type=Path, metavar="IMAGE", help="NIfTI, NRRD, MetaImage, or a DICOM folder or file")
     segment.add_argument("--strokes", type=Path, help="a label image on any grid, or a Slicer .seg.nrrd")
     segment.add_argument(
         "--foreground", metavar="VALUE", help="the label or segment name of the structure (default: 1)"
@@ -44,6 +49,12 @@ def _parser() -> argparse.ArgumentParser:
         help="closed curves saved by Slicer",
     )
     segment.add_argument(
+        "--curve-type",
+        choices=["spline", "linear"],
+        default="spline",
+        help="how the contours' points are joined, which their files do not store (default: spline)",
+    )
+    segment.add_argument(
         "--no-follow-image", dest="follow_image", action="store_false", help="interpolate the contours without the scan"
     )
     segment.add_argument("--model", type=Path, help="a file from 'nuibs train', which needs no strokes")
@@ -53,7 +64,7 @@ def _parser() -> argparse.ArgumentParser:
     fit.add_argument("--label", metavar="VALUE", help="the label or segment name, if there are several")
     fit.add_argument("--splines", type=int, help="splines an axis; fewer are smoother (default: what the shape needs)")
 
-    app = commands.add_parser("app", help="work in a browser (needs the extra [app])")
+    app = commands.add_parser("app", parents=[series], help="work in a browser (needs the extra [app])")
     app.add_argument(
         "image",
         type=Path,
@@ -102,17 +113,27 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command line, and return its exit status. Bad input gets one line, and a bug its traceback."""
     options = vars(_parser().parse_args(argv))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # on Windows, a pipe cannot take every name
     try:
-        from . import commands
+        from .commands import COMMANDS
 
-        getattr(commands, options.pop("command"))(**options)
+        with telling(_tell), cleaning_up_on_termination():
+            COMMANDS[options.pop("command")](**options)
     except InputError as error:
-        print(f"nuibs: {error}", file=sys.stderr)
+        _tell(str(error))
         return 1
     except KeyboardInterrupt:
         return 130
     return 0
+
+
+def _tell(message: str) -> None:
+    from tqdm import tqdm
+
+    tqdm.write(f"nuibs: {message}", sys.stderr)  # above the line of progress
 
 
 if __name__ == "__main__":

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,21 +9,14 @@ import numpy as np
 
 from ..cascade.marks import NO_MARKS, Marks
 from ..errors import InputError
+from ..files.atomic import check_writable
 from ..files.writing import ENDINGS
 from ..image.volume import Volume
 from ..surface.surface import Surface
 
 
-def check_writable(path: Path) -> None:
-    if path.is_dir():
-        raise InputError(f"Cannot write {path}: it is a folder. Choose another path.")
-    try:
-        tempfile.TemporaryFile(dir=path.parent).close()
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. Choose a folder that you can write to.") from error
-
-
 def make_folder(path: Path) -> None:
+    """With its parents, unless it exists."""
     try:
         path.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -32,6 +24,8 @@ def make_folder(path: Path) -> None:
 
 
 class Outputs(NamedTuple):
+    """The paths that the user has named."""
+
     mask: Path
     mesh: Path | None
     preview: Path | None
@@ -48,7 +42,8 @@ class Outputs(NamedTuple):
             check_writable(path)
 
     def write(self, scan: Volume, mask: np.ndarray, surface: Surface, marks: Marks = NO_MARKS) -> None:
-        Volume(mask, scan.ijk_to_ras).write(self.mask)
+        """The mask on the scan's grid, and the mesh and the preview if they were asked for."""
+        scan.filled(mask).write(self.mask)
         if self.mesh or self.preview:
             from ..files.meshes import write_stl
             from .preview import write_preview

@@ -32,6 +32,7 @@ VIEWS = {
 
 
 def write_preview(scan: Volume, surface: Surface, mesh: vtkPolyData, marks: Marks, path: Path) -> None:
+    """A PNG file. Its slices pass through the strokes, or through the middle of the result."""
     vertices = vtk_to_numpy(mesh.GetPoints().GetData()).astype(float)
     middle, width_mm = (vertices.min(0) + vertices.max(0)) / 2, 1.5 * np.ptp(vertices, axis=0).max()
     shown = scan.to_ras(marks.inside) if len(marks.inside) else scan.to_ras(surface.crop_on(scan).voxels())

@@ -13,12 +13,13 @@ import numpy as np
 
 from ..cascade.model_file import read_cohort
 from ..errors import InputError
+from ..files.atomic import check_writable
 from ..segmenter import Segmenter
 from ..training import evaluation, report, site
 from ..training.cases import Case, read_cases
 from ..training.metrics import scores_of
 from ..training.process_group import ProcessGroup
-from .outputs import check_writable, make_folder
+from .outputs import make_folder
 
 HELD_BACK_PARTS = 5
 RESERVED_SHARE = 0.03
@@ -26,6 +27,7 @@ RESERVED_SHARE = 0.03
 
 
 def train(cases: Path, output: Path, label: list[str], device: str, **options: Any) -> None:
+    """Train on most of the cases, and score the model on the rest. `options` are those of `site.Plan`."""
     started, group, plan = time.monotonic(), ProcessGroup(device), site.Plan(**options)
     check_writable(output)
     if output.exists():
@@ -36,8 +38,8 @@ def train(cases: Path, output: Path, label: list[str], device: str, **options: A
         checkpoint = site.checkpoint_for(training, plan, output)
         spent_s = time.monotonic() - started + RESERVED_SHARE * 60 * plan.minutes
         site.train(training, plan, checkpoint, output if group.leads else None, group, spent_s)
+        _remove_checkpoints([checkpoint], group)
         if group.leads:
-            checkpoint.unlink()
             results = [Segmenter(case.scan, output, str(group.device)).update() for case in held]
             dice = [scores_of(r.crop, case.truth, case.scan).dice for r, case in zip(results, held, strict=True)]
             print(f"{output}: Dice {np.mean(dice):.3f} with no strokes on the held-back cases,", end=" ")
@@ -55,6 +57,7 @@ def evaluate(
     device: str,
     **options: Any,
 ) -> None:
+    """Score one model, or one for each fold, and write the table and the report."""
     group, plan = ProcessGroup(device), site.Plan(**options)
     if folds is not None and folds < 2 or rounds < 0:
         raise InputError("--folds must be 2 or more, and --rounds 0 or more.")
@@ -75,10 +78,16 @@ def evaluate(
         description = f"{len(usable)} cases. Model: {trained_by or 'bundled'}. The first result has {opening}."
         report.write_csv(scored, output / "scores.csv")
         report.write_html(scored, description, problems, page)
-        for checkpoint in checkpoints:
-            checkpoint.unlink()
         print(*("".join(f"{cell:20}" for cell in row).rstrip() for row in report.summary(scored)), sep="\n")
         print(f"See {page}.")
+    _remove_checkpoints(checkpoints, group)
+
+
+def _remove_checkpoints(checkpoints: list[Path], group: ProcessGroup) -> None:
+    """Each machine has written its own, unless they share the folder."""
+    if group.leads_machine:
+        for checkpoint in checkpoints:
+            checkpoint.unlink(missing_ok=True)
 
 
 @contextmanager

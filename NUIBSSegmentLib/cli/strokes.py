@@ -7,14 +7,15 @@ from pathlib import Path
 import numpy as np
 
 from ..cascade.marks import NO_VOXELS, Marks
-from ..errors import InputError
-from ..files.labels import choose_label, covered_voxels, read_labels
+from ..errors import InputError, warn
+from ..files.labels import choose_label, covered_voxels, is_displaced, placed_on, read_labels
 from ..image.volume import Grid
 
 
 def read_strokes(path: Path, scan: Grid, foreground: str | None, background: str | None) -> Marks:
     """By default the structure is label 1, or the first segment that is not the background. All others are outside."""
     grid, labels = read_labels(path)
+    grid = placed_on(grid, scan)
     outside = {choose_label(labels, background, path, "--background")} if background else set()
     segments = [value for value, label in labels.items() if label.name and label.name.lower() != "background"]
     default = next((value for value in segments if value not in outside), 1)
@@ -30,4 +31,7 @@ def read_strokes(path: Path, scan: Grid, foreground: str | None, background: str
     )
     if not len(marks.inside):
         raise InputError(f"The foreground strokes in {path} lie outside the scan. Paint them on this scan.")
+    if is_displaced(grid, scan):
+        away = f"lies up to {grid.offset_mm(scan):.1f} mm from it"
+        warn(f"{path} has the scan's shape, but {away}. It is used where its own header puts it.")
     return marks

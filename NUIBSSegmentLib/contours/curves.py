@@ -1,4 +1,4 @@
-"""Smooth closed curves and the few points that control them."""
+"""Closed curves and the few points that control them."""
 
 from __future__ import annotations
 
@@ -17,6 +17,12 @@ def through(control_points: np.ndarray) -> np.ndarray:
     closed = np.vstack([control_points, control_points[:1]])
     spline = CubicSpline(np.arange(len(closed)), closed, bc_type="periodic")
     return spline(np.arange(len(control_points) * POINTS_A_SPAN) / POINTS_A_SPAN)
+
+
+def straight_through(control_points: np.ndarray) -> np.ndarray:
+    """The closed polygon through (n, 3) control points, with as many points as `through` gives."""
+    ends = np.roll(control_points, -1, axis=0)
+    return np.linspace(control_points, ends, POINTS_A_SPAN, endpoint=False, axis=1).reshape(-1, 3)
 
 
 def control_points_of(curve: np.ndarray, tolerance_mm: float) -> np.ndarray:

@@ -8,41 +8,66 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import SimpleITK as sitk
 
 from ..errors import InputError
 from ..image.crop import Crop
 from ..image.volume import Grid
-from .reading import ijk_to_ras, read_image
+from .reading import read_contents
 
 MOST_LABELS = 256
+SCALING_ERROR = 0.05
+"""How far from a whole number a label may be. Programs scale values to fill the type that they save them in."""
 
 
 class Label(NamedTuple):
+    """One label's voxels. Only a segment has a name."""
+
     name: str
     mask: Crop
 
 
 def read_labels(path: str | os.PathLike[str]) -> tuple[Grid, dict[int, Label]]:
     """The file's grid, and its labels by value. The segments of a `.seg.nrrd` count from 1, in the file's order."""
-    image = read_image(path)
-    grid = Grid(image.GetSize()[::-1], ijk_to_ras(image))
-    layers = sitk.GetArrayViewFromImage(image).reshape(*grid.shape, -1)
-    if image.HasMetaDataKey("Segment0_ID"):
+    layers, grid, fields = read_contents(path)
+    if "Segment0_ID" in fields:
         try:
-            return grid, _segments(image, layers)
+            return grid, _segments(fields, layers)
         except (ValueError, IndexError, OverflowError) as error:
             raise InputError(f"The list of segments in {path} is damaged. Save it again from Slicer.") from error
-    painted = Crop.of_mask(layers[..., 0] != 0)
-    array = layers[..., 0][painted.box.slices]
-    values = np.unique(array[painted.array])
-    if layers.shape[-1] > 1 or len(values) > MOST_LABELS or (values % 1 != 0).any():
-        raise InputError(f"{path} looks like a scan, not a label image. Give a file with a few whole-numbered labels.")
+    not_labels = InputError(
+        f"{path} looks like a scan, not a label image. Give a file with a few whole-numbered labels."
+    )
+    if layers.shape[-1] > 1 or layers.dtype.kind == "c":
+        raise not_labels
+    whole = layers[..., 0]
+    if whole.dtype.kind == "f":
+        whole = np.rint(stored := np.nan_to_num(whole, copy=False))
+        if np.abs(stored - whole).max() > SCALING_ERROR:
+            raise not_labels
+    painted = Crop.of_mask(whole != 0)
+    array = whole[painted.box.slices]
+    if len(values := np.unique(array[painted.array])) > MOST_LABELS:
+        raise not_labels
     return grid, {int(value): Label("", Crop(painted.box, array == value).trimmed()) for value in values}
 
 
-def _segments(image: sitk.Image, layers: np.ndarray) -> dict[int, Label]:
-    fields = {key: image.GetMetaData(key) for key in image.GetMetaDataKeys() if key.startswith("Segment")}
+def placed_on(grid: Grid, scan: Grid) -> Grid:
+    """The scan's grid for a label image that has its shape and either of its NIfTI forms, and otherwise its own."""
+    shares_a_form = any(own.matches(other) for own in _places(grid) for other in _places(scan))
+    return scan if shares_a_form else grid
+
+
+def is_displaced(grid: Grid, scan: Grid) -> bool:
+    """Whether a label image has the scan's shape, but covers another part of the patient."""
+    corners = np.sort(scan.to_voxels(grid.to_ras(grid.box.corners())), axis=0)
+    return grid.shape == scan.shape and not np.allclose(corners, np.sort(scan.box.corners(), axis=0), rtol=0, atol=0.4)
+
+
+def _places(grid: Grid) -> list[Grid]:
+    return [grid, *(Grid(grid.shape, form.ijk_to_ras) for form in grid.nifti_forms or () if form.code)]
+
+
+def _segments(fields: dict[str, str], layers: np.ndarray) -> dict[int, Label]:
     segments = {}
     for index in itertools.takewhile(lambda index: f"Segment{index}_ID" in fields, itertools.count()):
         layer = int(fields.get(f"Segment{index}_Layer", index))

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..history.saved_work import checksum
-from ..image.volume import Volume
 from .logic import SegmentLogic
 
 
@@ -28,5 +27,5 @@ def add_case(logic: SegmentLogic, folder: Path) -> int:
     except OSError as error:
         raise InputError(f"Cannot write to {folder}: {error.strerror}. Choose another training set.") from error
     scan.write(case / "image.nrrd")
-    Volume(mask.over(scan.box), scan.ijk_to_ras).write(case / "label.nrrd")
+    scan.filled(mask.over(scan.box)).write(case / "label.nrrd")
     return len(list(folder.glob("*/label.*")))

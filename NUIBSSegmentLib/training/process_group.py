@@ -13,7 +13,11 @@ from ..cascade.device import choose_device
 
 
 class ProcessGroup:
-    """:ivar leads_machine: whether this is the one process on its machine that writes checkpoints."""
+    """This process's place among those that train together.
+
+    :ivar leads: whether this is the one process that reports, and writes the results.
+    :ivar leads_machine: whether this is the one process on its machine that writes and removes checkpoints.
+    """
 
     def __init__(self, device: str = "auto") -> None:
         if distributed.is_torchelastic_launched() and not distributed.is_initialized():
@@ -30,6 +34,7 @@ class ProcessGroup:
         return DistributedDataParallel(module) if self._joined else module
 
     def sum(self, array: np.ndarray) -> np.ndarray:
+        """Over all processes, each of which must call this."""
         tensor = torch.tensor(array)
         if self._joined:
             distributed.all_reduce(tensor)

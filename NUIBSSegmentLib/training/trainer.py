@@ -14,9 +14,11 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from tqdm import tqdm
 
 from ..files.atomic import replacing
+from ..files.npz import read_npz
 from .process_group import ProcessGroup
 
 CHECKPOINT_SECONDS, CHECKPOINT_SHARE = 30, 0.1
+MOST_CHECKPOINT_BYTES = 2**31
 
 
 class Task(Protocol):
@@ -25,11 +27,14 @@ class Task(Protocol):
     network: Any
     loss_module: nn.Module
 
-    def optimisers(self) -> list[torch.optim.Optimizer]: ...
+    def optimisers(self) -> list[torch.optim.Optimizer]:
+        """For the network, once it is on its device."""
 
-    def loss(self, loss_module: nn.Module) -> Tensor: ...
+    def loss(self, loss_module: nn.Module) -> Tensor:
+        """Of the next batch, through `loss_module` as the process group has wrapped it."""
 
-    def learning_rate(self, step: int, share_done: float) -> float: ...
+    def learning_rate(self, step: int, share_done: float) -> float:
+        """For every optimiser, at this point of the run."""
 
 
 class Trainer:
@@ -89,7 +94,7 @@ class Trainer:
                     saved_at, losses = (self.seconds, share), []
 
     def _agreed(self, share: float) -> float:
-        return min(1.0, float(self._group.sum(np.array(share * self._group.leads, float))))
+        return min(1.0, float(self._group.sum(np.array(share if self._group.leads else 0.0))))
 
     def _save(self) -> None:
         tensors = {f"network/{name}": value for name, value in self.task.network.state_dict().items()}
@@ -103,11 +108,13 @@ class Trainer:
 
     def _read(self) -> dict[str, Any]:
         tree: dict[str, Any] = {}
-        with np.load(self._checkpoint) as arrays:
-            for key, array in arrays.items():
-                *folders, name = key.split("/")
-                branch = tree
-                for folder in folders:
-                    branch = branch.setdefault(folder, {})
-                branch[name] = torch.tensor(array)
+        with self._checkpoint.open("rb") as file:
+            complaint = f"The checkpoint {self._checkpoint} is damaged. Remove it, and training starts afresh."
+            arrays = read_npz(file, MOST_CHECKPOINT_BYTES, complaint)
+        for key, array in arrays.items():
+            *folders, name = key.split("/")
+            branch = tree
+            for folder in folders:
+                branch = branch.setdefault(folder, {})
+            branch[name] = torch.tensor(array)
         return tree

@@ -26,6 +26,7 @@ class Gate:
 
     @web.middleware
     async def check(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        """Pass a request on only if it has the cookie, and comes from the app's own page."""
         offered = request.query.get("token", "")
         if _is(offered, self.token) or _is(offered, self.ticket):
             if _is(offered, self.ticket):

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import asyncio
+import logging
 import os
-import tempfile
 import webbrowser
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from trame.app import get_server
 from trame_slicer import module as upload_script
@@ -18,13 +18,15 @@ from trame_slicer.rca_view import register_rca_factories
 from trame_slicer.views import Layout, LayoutDirection, ViewLayoutDefinition
 from vtkmodules.vtkCommonCore import vtkCommand, vtkObject
 
-from ..errors import InputError
+from ..errors import InputError, SeveralSeriesError
+from ..files.itk import utf8_paths
 from ..ui.controller import Controller
 from ..ui.ink import View
 from ..ui.panel import POLL_SECONDS
 from ..worker.process import Worker
 from .access import HOST, Gate
 from .document import Document
+from .opening import Opening
 from .page import build_page
 from .recovery import Recovery
 
@@ -32,14 +34,17 @@ EVENTS = (
     "LeftButtonPressEvent LeftButtonReleaseEvent LeftButtonDoubleClickEvent MouseMoveEvent LeaveEvent KeyPressEvent "
     "MouseWheelForwardEvent MouseWheelBackwardEvent"
 )
+BUG = "That failed through a fault in NUIBSSegment. The terminal that runs 'nuibs app' has the details."
 
 
 class App:
-    def __init__(self, server: Any, image: Path | None) -> None:
+    """The page of one trame server. It starts on `image`, on unsaved work, or on a phantom."""
+
+    def __init__(self, server: Any, image: Path | None, series: str | None) -> None:
         self.server, self.slicer = server, SlicerApp()
         self.document = Document(self.slicer)
         self.controller = Controller(self.document.editor_node, self.document.editor, Worker())
-        self._uploads: tempfile.TemporaryDirectory[str] | None = None
+        self._opening = Opening(self.open)
         self._framed = False
         server.enable_module(upload_script)
         server.state.update({"trame__title": "NUIBSSegment", "trame__favicon": "data:,"})
@@ -49,31 +54,44 @@ class App:
             "change": self.controller.set,
             "select": self.document.editor_node.SetSelectedSegmentID,
             "rename": self.document.rename_segment,
-            "edit_segments": lambda action: getattr(self.document, action)(),
+            "add_segment": self.document.add_segment,
+            "remove_segment": self.document.remove_segment,
+            "undo": self.document.undo,
+            "redo": self.document.redo,
             "set_contrast": self._set_contrast,
-            "receive": self._receive,
+            "receive": self._opening.receive,
+            "choose_series": self._opening.choose,
+            "cancel_opening": self._opening.cancel,
             "save": lambda kind: server.protocol.addAttachment(self.document.save(kind)),
         }
         for name, action in actions.items():
             server.controller[name] = partial(self._act, action)
         build_page(server, layout_manager)
-        self._recovery = Recovery(self.document, image)
+        self._recovery = Recovery(self.document, image, series)
         self._recovered = self._recovery.recover()
         if not self._recovered:
-            self.document.open(image)
+            try:
+                self.document.open(image, series)
+            except SeveralSeriesError:
+                self.document.open(None)
+                self._opening.open(cast(Path, image))
         if self._recovery.others_wait:
             print("Unsaved work on another scan has been kept. Run 'nuibs app' without a scan to open it.")
 
-    def open(self, path: Path) -> None:
-        self.document.open(path)
+    def open(self, path: Path, series: str | None = None) -> None:
+        """Replace the present scan, unless the new one cannot be read."""
+        self.document.open(path, series)
         self._recovery.forget_source()
         self._framed = self._recovered = False
 
     def close(self) -> None:
+        """Keep unsaved work, and end the worker."""
+        self._opening.cancel()
         self._recovery.close()
         self.controller.close()
 
     async def run(self) -> None:
+        """Keep the page up to date, for ever."""
         while True:
             self.controller.poll()
             with self.controller.reporting(afresh=False):
@@ -86,9 +104,8 @@ class App:
     def _add_views(self) -> LayoutManager:
         views = self.slicer.view_manager
         register_rca_factories(views, self.server, rca_encoder="jpeg", interactive_quality=70)
-        red, green, yellow, three_d = (
-            getattr(ViewLayoutDefinition, f"{name}_view")() for name in ("axial", "coronal", "sagittal", "threed")
-        )
+        red, green = ViewLayoutDefinition.axial_view(), ViewLayoutDefinition.coronal_view()
+        yellow, three_d = ViewLayoutDefinition.sagittal_view(), ViewLayoutDefinition.threed_view()
         columns = [Layout(LayoutDirection.Vertical, pair) for pair in ([red, green], [three_d, yellow])]
         manager = LayoutManager(self.slicer.scene, views, self.server)
         manager.register_layout("Four up", Layout(LayoutDirection.Horizontal, columns))
@@ -111,25 +128,13 @@ class App:
 
     def _act(self, action: Callable[..., Any], *arguments: Any) -> Any:
         with self.controller.reporting():
-            return action(*arguments)
-
-    def _receive(self, files: list[dict[str, Any]]) -> None:
-        """Files arrive in batches, and an empty one ends them."""
-        uploads = self._uploads = self._uploads or tempfile.TemporaryDirectory()
-        for file in files:
-            path = Path(uploads.name, Path(file["name"]).name)
-            path = Path(tempfile.mkdtemp(dir=uploads.name), path.name) if path.exists() else path
-            path.write_bytes(file["content"])
-        if not files:
-            self._uploads = None
-            with uploads as folder:
-                paths = list(Path(folder).iterdir())
-                headers = [path for path in paths if path.suffix.lower() in (".mhd", ".nhdr")]
-                try:
-                    if paths:
-                        self.open((headers or paths)[0] if headers or len(paths) == 1 else Path(folder))
-                except InputError as error:
-                    raise InputError(str(error).replace(folder + os.sep, "").replace(folder, "The folder")) from error
+            try:
+                return action(*arguments)
+            except InputError:
+                raise
+            except Exception as error:
+                logging.getLogger(__name__).exception("An action of the page failed.")
+                raise InputError(BUG) from error
 
     def _set_contrast(self, part: str, value: float) -> None:
         display = self.document.volume_node.GetDisplayNode()
@@ -155,6 +160,8 @@ class App:
             "can_redo": document.editor.logic.CanRedo(),
             "unsaved": not document.is_saved,
             "recovered": self._recovered and not document.is_saved,
+            "series_choices": self._opening.choices,
+            "scan_warnings": [self._opening.in_users_words(warning) for warning in document.warnings],
             "intensities": document.volume_node.GetImageData().GetScalarRange(),
             "window_width": display.GetWindow(),
             "window_level": display.GetLevel(),
@@ -172,15 +179,17 @@ def _draw_scan_first(renderer: Any, event: str) -> None:
         renderer.GetViewProps().AddItem(prop)
 
 
-def serve(image: Path | None, port: int, open_browser: bool) -> None:
+def serve(image: Path | None, series: str | None, port: int, open_browser: bool) -> None:
+    """Print the page's address, and serve it until the process is ended. Port 0 is any free one."""
     os.environ["WSLINK_READY_MSG"] = ""
     vtkObject.GlobalWarningDisplayOff()  # failures reach the user as messages; the rest would bury the address
-    asyncio.run(_serve(image, port, open_browser))
+    with utf8_paths():  # Slicer's own reading and writing passes through the temporary folder
+        asyncio.run(_serve(image, series, port, open_browser))
 
 
-async def _serve(image: Path | None, port: int, open_browser: bool) -> None:
+async def _serve(image: Path | None, series: str | None, port: int, open_browser: bool) -> None:
     server, gate = get_server(client_type="vue3"), Gate()
-    app = App(server, image)
+    app = App(server, image, series)
 
     def announce(**_: Any) -> None:
         address = f"http://{HOST}:{server.port}/?token="
@@ -194,8 +203,8 @@ async def _serve(image: Path | None, port: int, open_browser: bool) -> None:
     try:
         serving = server.start(host=HOST, port=port, exec_mode="task", timeout=0, backend="aiohttp", ws_compress=False)
         for ended in (await asyncio.wait([polling, serving], return_when=asyncio.FIRST_COMPLETED))[0]:
+            if ended is serving and isinstance(error := ended.exception(), OSError):
+                raise InputError(f"Cannot listen on port {port}: {error.strerror}. Leave out --port.") from error
             ended.result()
-    except OSError as error:
-        raise InputError(f"Cannot listen on port {port}: {error.strerror}. Leave out --port.") from error
     finally:
         app.close()

@@ -6,6 +6,8 @@ import colorsys
 import io
 import tempfile
 import zipfile
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +15,7 @@ import numpy as np
 import slicer
 from trame_slicer.core import SlicerApp
 
-from ..errors import InputError
+from ..errors import InputError, telling
 from ..files.meshes import write_stl
 from ..files.npz import DAMAGE, check_unpacked_size
 from ..files.reading import read_scan
@@ -29,7 +31,11 @@ MOST_SCENE_BYTES = 2**35
 
 
 class Document:
-    """:ivar origin: the scan, or the content of the scene file, that was opened."""
+    """One scan and its segments.
+
+    :ivar origin: the scan, or the content of the scene file, that was opened.
+    :ivar warnings: what the user should know of how the scan was read.
+    """
 
     origin: Volume | bytes
 
@@ -40,29 +46,35 @@ class Document:
         self.editor_node.SetSingletonTag("NUIBSSegment")
         self.scene.AddNode(self.editor_node)
         self.editor = LogicEditor(self.editor_node)
+        self.warnings: list[str] = []
         self._saved_at: object = None
         self._segments_file: tuple[object, bytes] = None, b""
 
     @property
     def volume_node(self) -> Node:
+        """The scan."""
         return self.editor_node.GetSourceVolumeNode()
 
     @property
     def segmentation_node(self) -> Node:
+        """What holds the segments."""
         return self.editor_node.GetSegmentationNode()
 
     @property
     def is_saved(self) -> bool:
+        """Whether nothing has changed since the scene was opened or saved."""
         return self.stamp() == self._saved_at
 
-    def open(self, source: Path | Volume | bytes | None) -> None:
+    def open(self, source: Path | Volume | bytes | None, series: str | None = None) -> None:
         """A scan, a DICOM folder or a scene replaces the present one, unless it cannot be read. None is a phantom."""
+        warnings: list[str] = []
         if isinstance(source, bytes):
             self._open_scene(source)
         elif isinstance(source, Path) and source.suffix.lower() == ".mrb" and source.is_file():
             self._open_scene(source.read_bytes(), source.name)
         else:
-            scan = read_scan(source) if isinstance(source, Path) else source or make_phantom().scan
+            with telling(warnings.append):
+                scan = read_scan(source, series) if isinstance(source, Path) else source or make_phantom().scan
             self.scene.Clear(0)
             image = add_volume(self.scene, scan, "Scan").GetImageData()
             self.origin = Volume(voxels_of(image).array, scan.ijk_to_ras)
@@ -79,12 +91,14 @@ class Document:
         self._keep_a_selection()
         self._app.display_manager.show_volume_in_slice_background(self.volume_node)
         self._app.display_manager.reset_views()
+        self.warnings = warnings
         self._saved_at = self.stamp()
 
     def changes(self) -> dict[str, Any]:
         """All that a user can have changed since `open`."""
         if self._segments_file[0] != (stamp := self._segments_stamp()):
-            self._segments_file = stamp, self.save("segmentation", cropped=True) if self.segments() else b""
+            write = partial(self._write_segmentation, cropped=True)
+            self._segments_file = stamp, _content("segmentation", write) if self.segments() else b""
         return {
             "segments": np.frombuffer(self._segments_file[1], np.uint8),
             "selected": self.editor_node.GetSelectedSegmentID(),
@@ -92,6 +106,7 @@ class Document:
         }
 
     def restore(self, changes: dict[str, Any]) -> None:
+        """Put back what `changes` returned."""
         node, reader = self.segmentation_node, slicer.vtkMRMLSegmentationStorageNode()
         node.GetSegmentation().RemoveAllSegments()
         with tempfile.TemporaryDirectory() as folder:
@@ -111,15 +126,13 @@ class Document:
         """Differs after each change to the inputs or the segments."""
         return self._segments_stamp(), [node.GetMTime() for node in storage.all_nodes(self.segmentation_node)]
 
-    def save(self, kind: str, **options: bool) -> bytes:
+    def save(self, kind: str) -> bytes:
         """The content of one of `FILE_NAMES`."""
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, FILE_NAMES[kind])
-            if not getattr(self, f"_write_{kind}")(str(path), **options):
-                raise InputError(f"The {kind} could not be saved. Free some disk space and try again.")
-            return path.read_bytes()
+        writers = {"scene": self._write_scene, "segmentation": self._write_segmentation, "mesh": self._write_mesh}
+        return _content(kind, writers[kind])
 
     def segments(self) -> list[dict[str, str]]:
+        """The ID, name and colour of each, as the page lists them."""
         segmentation = self.segmentation_node.GetSegmentation()
         segments = {segment_id: segmentation.GetSegment(segment_id) for segment_id in segmentation.GetSegmentIDs()}
         return [
@@ -128,24 +141,29 @@ class Document:
         ]
 
     def add_segment(self) -> None:
+        """An empty one in a new colour, which becomes the selected one."""
         if self.segments():
             self.editor.save_state()
         colour = colorsys.hsv_to_rgb((0.97 + 0.382 * len(self.segments())) % 1, 0.55, 0.9)
         self.editor_node.SetSelectedSegmentID(self.segmentation_node.GetSegmentation().AddEmptySegment("", "", colour))
 
     def rename_segment(self, segment_id: str, name: str) -> None:
+        """Any text is a name."""
         self.segmentation_node.GetSegmentation().GetSegment(segment_id).SetName(name)
 
     def remove_segment(self) -> None:
+        """The selected one. `undo` brings it back."""
         self.editor.save_state()
         self.segmentation_node.RemoveSegment(self.editor_node.GetSelectedSegmentID() or "")
         self._keep_a_selection()
 
     def undo(self) -> None:
+        """Take back the last change to the segments."""
         self.editor.logic.Undo()
         self._keep_a_selection()
 
     def redo(self) -> None:
+        """Repeat what `undo` took back."""
         self.editor.logic.Redo()
         self._keep_a_selection()
 
@@ -200,6 +218,14 @@ class Document:
         segments, segmentation = self.segments(), self.segmentation_node.GetSegmentation()
         labelmaps = [segmentation.GetSegmentRepresentation(segment["id"], LABELMAP) for segment in segments]
         return segments, [labelmap.GetMTime() for labelmap in labelmaps if labelmap]
+
+
+def _content(kind: str, write: Callable[[str], bool]) -> bytes:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, FILE_NAMES[kind])
+        if not write(str(path)):
+            raise InputError(f"The {kind} could not be saved. Free some disk space and try again.")
+        return path.read_bytes()
 
 
 def _scans(scene: Any) -> list[Node]:

@@ -21,13 +21,17 @@ WARN_BEFORE_LEAVING = "!unsaved || window.confirm('Your work is not saved. Open 
 
 
 def build_page(server: Any, layout_manager: Any) -> None:
+    """The bar of file buttons, the panel at the left, and the four views."""
     with VAppLayout(server, theme="dark") as layout:
         client.Style(STYLE)
         with v.VAppBar(density="compact", flat=True):
             v.VAppBarTitle("NUIBSSegment")
             v.VChip("Recovered unsaved work", v_if="recovered", color="amber", classes="mr-4")
             _files(server.controller)
+        _series_dialog(server.controller)
         with v.VNavigationDrawer(permanent=True, width=340), html.Div(classes="d-flex flex-column ga-2 pa-3"):
+            with v.VAlert(v_for="warning in scan_warnings", color="amber", variant="tonal", density="compact"):
+                html.Div("{{ warning }}", classes="scan-warning text-body-2", style="overflow-wrap: anywhere")
             _segments(server.controller)
             v.VDivider()
             for row in ROWS:
@@ -66,6 +70,18 @@ def _files(controller: Any) -> None:
         v.VBtn(f"Save {kind}", click=f"trigger('{save}', ['{kind}']).then({download})")
 
 
+def _series_dialog(controller: Any) -> None:
+    with (
+        v.VDialog(model_value=("series_choices.length > 0",), persistent=True, scrollable=True, max_width=640),
+        v.VCard(title="Choose a series", subtitle="These files hold several scans."),
+    ):
+        with v.VCardText(classes="pa-0"), v.VList():
+            click = controller.choose_series, "[index]"
+            v.VListItem("{{ index + 1 }}. {{ choice }}", v_for="(choice, index) in series_choices", click=click)
+        with v.VCardActions():
+            v.VBtn("Keep the present scan", click=(controller.cancel_opening, "[]"))
+
+
 def _segments(controller: Any) -> None:
     with (
         v.VList(density="compact", max_height=170, classes="pa-0"),
@@ -86,12 +102,12 @@ def _segments(controller: Any) -> None:
         )
     with html.Div(classes="d-flex ga-1"):
         for action, label, possible in (
-            ("add_segment", "Add", "true"),
-            ("remove_segment", "Remove", "segments.length"),
-            ("undo", "Undo", "can_undo"),
-            ("redo", "Redo", "can_redo"),
+            (controller.add_segment, "Add", "true"),
+            (controller.remove_segment, "Remove", "segments.length"),
+            (controller.undo, "Undo", "can_undo"),
+            (controller.redo, "Redo", "can_redo"),
         ):
-            click = controller.edit_segments, f"['{action}']"
+            click = action, "[]"
             v.VBtn(label, click=click, disabled=(f"!{possible}",), size="small", variant="text", classes="flex-grow-1")
 
 

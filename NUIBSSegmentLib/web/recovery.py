@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import logging
 import secrets
 import shutil
 from collections.abc import Iterator
@@ -17,22 +18,24 @@ from platformdirs import user_state_path
 
 from ..errors import InputError
 from ..files.atomic import replacing
-from ..files.npz import DAMAGE
+from ..files.npz import read_npz
 from ..history.archive import read_archive, write_archive
 from ..image.volume import Volume
 from .document import Document
 
 SCAN, SCENE, CHANGES = "scan.npz", "scene.mrb", "changes.npz"
+MOST_SCAN_BYTES = 2**35
 
 
 class Recovery:
     """Each running app locks one folder. It holds what was opened, written once, and the changes since.
 
     :param source: the file that the app was started on, if any.
+    :param series: which scan of it the user asked for.
     """
 
-    def __init__(self, document: Document, source: Path | None) -> None:
-        self._document, self._prefix = document, _fingerprint(source) if source else ""
+    def __init__(self, document: Document, source: Path | None, series: str | None) -> None:
+        self._document, self._prefix = document, _fingerprint(source, series) if source else ""
         self._root = user_state_path("NUIBSSegment") / "unsaved"
         self._writer = ThreadPoolExecutor(1)
         self._writing: Future[None] | None = None
@@ -43,19 +46,18 @@ class Recovery:
     def recover(self) -> bool:
         """Open the latest unsaved work on the source or, without one, on any scan. Returns whether there was any."""
         for folder, lock in self._abandoned(self._prefix):
-            with suppress(*DAMAGE), (folder / CHANGES).open("rb") as file, read_archive(file, CHANGES) as changes:
-                if (folder / SCENE).exists():
-                    self._document.open(folder / SCENE)
-                else:
-                    with np.load(folder / SCAN) as arrays:
-                        self._document.open(Volume(**arrays))
-                self._document.restore(changes)
+            try:
+                self._open(folder)
+            except Exception:  # whatever was left behind, the app must start
+                logging.getLogger(__name__).exception("The unsaved work in %s could not be opened.", folder)
+            else:
                 self._folder, self._lock, self._kept_origin = folder, lock, self._document.origin
                 return True
         return False
 
     @property
     def others_wait(self) -> bool:
+        """Whether unsaved work is kept that no running app has open."""
         return any(self._abandoned(""))
 
     def forget_source(self) -> None:
@@ -74,13 +76,26 @@ class Recovery:
             self._kept_at, self._kept_origin = stamp, document.origin
             self._writing = self._writer.submit(self._write, document.origin, document.changes())
         if failure:
+            logging.getLogger(__name__).error("The copy of unsaved work failed.", exc_info=failure)
             raise InputError(f"No copy of your unsaved work could be kept in {self._root}. Save the scene now.")
 
     def close(self) -> None:
+        """Write the last changes, and wait for the disk."""
         wait([self._writing] if self._writing else [])
         with suppress(InputError):
             self.keep()
         self._writer.shutdown()
+
+    def _open(self, folder: Path) -> None:
+        with (folder / CHANGES).open("rb") as file, read_archive(file, CHANGES) as content:
+            changes = content
+        if (folder / SCENE).exists():
+            self._document.open(folder / SCENE)
+        else:
+            with (folder / SCAN).open("rb") as file:
+                arrays = read_npz(file, MOST_SCAN_BYTES, f"{SCAN} is damaged.")
+            self._document.open(Volume(arrays["array"], arrays["ijk_to_ras"]))
+        self._document.restore(changes)
 
     def _write(self, origin: Volume | bytes, changes: dict[str, Any]) -> None:
         if not self._folder:
@@ -116,7 +131,7 @@ def _lock_of(folder: Path) -> FileLock:
     return FileLock(folder / "lock", timeout=0, thread_local=False)
 
 
-def _fingerprint(source: Path) -> str:
+def _fingerprint(source: Path, series: str | None) -> str:
     """A file that has been replaced, perhaps by another patient's, counts as another."""
     written_ns = max(path.stat().st_mtime_ns for path in [source, *source.rglob("*")]) if source.exists() else 0
-    return hashlib.sha256(f"{source.resolve()!r} {written_ns}".encode()).hexdigest()[:16]
+    return hashlib.sha256(f"{source.resolve()!r} {written_ns}{series or ''}".encode()).hexdigest()[:16]

@@ -16,10 +16,11 @@ from support.scans import ball, scan_of, write_dicom
 
 from NUIBSSegmentLib import InputError, Segmenter, Volume
 from NUIBSSegmentLib.cli.main import main
+from NUIBSSegmentLib.errors import InputWarning
 from NUIBSSegmentLib.files.curves import read_contours
 from NUIBSSegmentLib.files.labels import read_labels
-from NUIBSSegmentLib.files.nifti import is_sheared
 from NUIBSSegmentLib.files.reading import read_scan
+from NUIBSSegmentLib.image.volume import is_sheared
 
 SHAPE = 20, 48, 48
 IN_VIEW = np.broadcast_to(ball((1, 48, 48), (0, 23.5, 23.5), 22), SHAPE)
@@ -57,7 +58,7 @@ def as_itk(scan, tmp_path):
 
 def write_nifti(scan, path, qform_code):
     """With the matrix as the sform, whatever its shear, which is how nibabel and dcm2niix store it."""
-    (ct(array=scan.array) if is_sheared(scan.ijk_to_ras[:3, :3] / scan.spacing_mm[::-1]) else scan).write(path)
+    (ct(array=scan.array) if is_sheared(scan.ijk_to_ras) else scan).write(path)
     content = bytearray(path.read_bytes())
     struct.pack_into("<hh", content, 252, qform_code, 2)
     struct.pack_into("<12f", content, 280, *scan.ijk_to_ras[:3].ravel())
@@ -71,9 +72,10 @@ def test_every_format_keeps_any_axes(tmp_path, kind, axes):
     if kind == "dicom":
         write_dicom(scan, path)
     elif kind.startswith("nii"):
-        write_nifti(scan, path, qform_code=int(kind == "nii"))
+        write_nifti(scan, path, qform_code=int(kind == "nii" and axes != "sheared"))
     else:
-        sitk.WriteImage(as_itk(scan, tmp_path), path)
+        sitk.WriteImage(as_itk(scan, tmp_path), plain := tmp_path / f"plain.{kind}")
+        plain.rename(path)
     read = read_scan(path)
     assert read.upright().matches(scan.upright())
     assert np.array_equal(read.upright().array, scan.upright().array)
@@ -144,26 +146,28 @@ def test_several_dicom_series_are_named(tmp_path):
 
 
 @pytest.mark.parametrize("height", [0, 7, 19])
-def test_a_dicom_series_that_is_not_one_whole_stack_is_refused(tmp_path, height):
+def test_a_copied_dicom_slice_counts_once_and_a_cut_one_is_refused(tmp_path, height):
     write_dicom(ct(), tmp_path)
-    one = tmp_path / sitk.ImageSeriesReader.GetGDCMSeriesFileNames(tmp_path)[height]
+    one = tmp_path / sitk.ImageSeriesReader.GetGDCMSeriesFileNames(str(tmp_path))[height]
     copy = shutil.copy(one, tmp_path / "copy.dcm")
-    with pytest.raises(InputError, match="several images of one slice"):
-        read_scan(tmp_path)
+    assert_same(read_scan(tmp_path), ct())
     copy.unlink()
     whole = one.read_bytes()
-    for length in (len(whole) - 1000, 400):
+    for length in (len(whole) - 1000, 700, 400, 140):
         one.write_bytes(whole[:length])
         with pytest.raises(InputError, match="cut short"):
             read_scan(tmp_path)
 
 
-def test_a_dicom_series_with_a_missing_slice_is_refused(the_shared_folder, tmp_path):
+def test_a_dicom_series_with_a_missing_slice_keeps_the_others_in_place(the_shared_folder, tmp_path):
     for path in (the_shared_folder / "data/files/dicom_mr_series/image").iterdir():
         if path.name != "000010.dcm":
             shutil.copy(path, tmp_path)
-    with pytest.raises(InputError, match="unevenly"):
-        read_scan(tmp_path)
+    with pytest.warns(InputWarning, match="unevenly spaced, 3.27 to 6.54 mm"):
+        mended = read_scan(tmp_path)
+    whole = read_scan(the_shared_folder / "data/files/dicom_mr_series")
+    assert mended.matches(whole)
+    assert (np.abs(mended.array - whole.array).max((1, 2)) > 2).sum() == 1
 
 
 def test_a_dicom_series_in_a_subfolder_equals_its_nifti_copy(the_shared_folder):

@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from NUIBSSegmentLib import InputError, Volume
+from NUIBSSegmentLib import InputError, Plane, Volume
 from NUIBSSegmentLib.image.crop import Crop
+from NUIBSSegmentLib.image.volume import as_points
 
 
 def random_volume(seed):
@@ -46,6 +47,25 @@ def test_the_upright_view_has_the_same_voxels_in_the_same_places(seed):
 def test_an_unusable_volume_is_refused(array, matrix):
     with pytest.raises(InputError):
         Volume(array, matrix)
+
+
+@pytest.mark.parametrize(
+    "points", [[1, 2], [[1, 2, 3], [4, 5]], np.ones((3, 2)), "abc", None, 5, [1j, 2, 3], {}], ids=repr
+)
+def test_wrongly_shaped_points_are_refused(points):
+    volume, plane = random_volume(0), Plane([0, 0, 0], [0, 0, 1])
+    for use in (volume.to_ras, volume.to_voxels, plane.distance_mm, plane.project, Plane.through):
+        with pytest.raises(InputError):
+            use(points)
+    with pytest.raises(InputError, match="A stroke's voxels must"):
+        as_points(points, "A stroke's voxels")
+
+
+@pytest.mark.parametrize("point", [[], np.ones((2, 3)), np.ones(6), [0, 0, np.nan]], ids=repr)
+def test_a_plane_needs_one_origin_and_one_normal(point):
+    for origin, normal in ((point, [0, 0, 1]), ([0, 0, 0], point)):
+        with pytest.raises(InputError, match="A plane's"):
+            Plane(origin, normal)
 
 
 @pytest.mark.parametrize("name", ["intensities", "plane", "volume"])

@@ -44,14 +44,15 @@ def chromium():
 
 
 class Tab:
-    def __init__(self, browser, address, folder):
+    def __init__(self, browser, address, folder, find_slices=True):
         self.page, self.folder, self.requests = browser.new_page(viewport={"width": 1400, "height": 860}), folder, []
         self.page.on("request", lambda request: self.requests.append(request.url))
         self.page.on("dialog", lambda dialog: dialog.accept())
         self.page.goto(address)
         self.summary, self.message = self.page.locator("#summary"), self.page.locator("#message")
         expect(self.summary).to_contain_text("computes on")
-        self.find_slices()
+        if find_slices:
+            self.find_slices()
 
     def button(self, label):
         return self.page.get_by_role("button", name=label, exact=True)

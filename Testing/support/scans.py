@@ -1,5 +1,8 @@
 """Small scans that tests make for themselves."""
 
+import os
+import shutil
+import tempfile
 from typing import NamedTuple
 
 import numpy as np
@@ -64,5 +67,7 @@ def write_dicom(scan, folder, series="1.2.826.0.1.3680043.2.1125.1", slope=1, co
             tags["0028|0103"] = 1
         for tag, value in (tags | (extra or {})).items():
             image.SetMetaData(tag, str(value))
-        writer.SetFileName(str(folder / f"{series[-1]}-{name}.dcm"))
-        writer.Execute(image)
+        with tempfile.TemporaryDirectory() as plain:  # on Windows, ITK writes DICOM only under ASCII paths
+            writer.SetFileName(os.path.join(plain, "slice.dcm"))
+            writer.Execute(image)
+            shutil.copy(writer.GetFileName(), folder / f"{series[-1]}-{name}.dcm")

@@ -4,6 +4,7 @@ import csv
 import json
 import os
 import shutil
+import socket
 import subprocess
 import sys
 
@@ -155,8 +156,8 @@ def test_two_processes_end_with_the_same_weights(a_site, tmp_path):
     (tmp_path / "both.py").write_text("""
 import sys
 from pathlib import Path
-from NUIBSSegmentLib.training import cases, site, team
-folder, us = Path(sys.argv[2]), team.ProcessGroup()
+from NUIBSSegmentLib.training import cases, process_group, site
+folder, us = Path(sys.argv[2]), process_group.ProcessGroup()
 with cases.read_cases(Path(sys.argv[1]), []) as (usable, _):
     site.train(usable, site.Plan(steps=3), folder / "checkpoint.npz", folder / f"{us.rank} of {us.size}.npz", us)
 """)
@@ -165,6 +166,21 @@ with cases.read_cases(Path(sys.argv[1]), []) as (usable, _):
     assert all(np.array_equal(first[name], second[name]) for name in first)
     bundled = np.load(ROOT / "NUIBSSegmentLib/cascade/bundled.npz")
     assert not np.array_equal(first["trunk.logits.weight"], bundled["trunk.logits.weight"])
+
+
+def test_no_machine_keeps_a_checkpoint_after_training(a_site, tmp_path):
+    """Each of two processes plays a machine, with a folder of its own."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    shared = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(port), "WORLD_SIZE": "2", "TORCHELASTIC_RUN_ID": "test"}
+    machines = []
+    for rank in "01":
+        (tmp_path / rank).mkdir()
+        environment = os.environ | shared | {"RANK": rank, "LOCAL_RANK": "0", "GLOO_SOCKET_IFNAME": "lo"}
+        arguments = "train", a_site.folder, "-o", tmp_path / rank / "model.npz", "--steps", "1"
+        machines.append(subprocess.Popen([sys.executable, *NUIBS, *arguments], cwd=ROOT, env=environment))
+    assert [machine.wait() for machine in machines] == [0, 0]
+    assert list(tmp_path.glob("*/*")) == [tmp_path / "0/model.npz"]
 
 
 def test_an_evaluation_keeps_names_as_text_and_is_the_same_in_two_processes(a_site, the_sites_model, tmp_path):
