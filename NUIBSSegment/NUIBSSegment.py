@@ -28,6 +28,8 @@ if str(ROOT) not in sys.path:
 
 
 class NUIBSSegment(ScriptedLoadableModule):
+    """The module's entry in Slicer's list."""
+
     def __init__(self, parent: Any) -> None:
         super().__init__(parent)
         parent.title = "NUIBS Segment"
@@ -44,6 +46,7 @@ class NUIBSSegment(ScriptedLoadableModule):
         slicer.app.connect("startupCompleted()", self.start)
 
     def start(self) -> None:
+        """Register the effect, once."""
         import qSlicerSegmentationsEditorEffectsPythonQt as effects
 
         if self._registered:
@@ -64,7 +67,10 @@ def _restore_surfaces(scene: Any, event: str = "") -> None:
 
 
 class NUIBSSegmentWidget(ScriptedLoadableModuleWidget):
+    """The module's page, which only leads to the Segment Editor."""
+
     def setup(self) -> None:
+        """Build the page, on first use."""
         super().setup()
         slicer.modules.NUIBSSegmentInstance.start()  # the module may have been added after start-up
         page = slicer.util.loadUI(str(ROOT / "Resources/UI/NUIBSSegment.ui"))
@@ -73,6 +79,7 @@ class NUIBSSegmentWidget(ScriptedLoadableModuleWidget):
         self.ui.openEditorButton.connect("clicked()", self.openEditor)
 
     def openEditor(self) -> None:
+        """Go to the Segment Editor, with a segment selected and the effect active."""
         slicer.util.selectModule("SegmentEditor")
         editor = slicer.util.getModuleWidget("SegmentEditor").editor
         node = editor.segmentationNode()
@@ -82,6 +89,8 @@ class NUIBSSegmentWidget(ScriptedLoadableModuleWidget):
 
 
 class NUIBSSegmentLogic(ScriptedLoadableModuleLogic):
+    """What scripts call."""
+
     def segmentLogic(self, volumeNode: Any, segmentationNode: Any = None, segmentID: str | None = None) -> SegmentLogic:
         """Its `apply` returns the segmentation node and its `show_knots` the markups. What is not given is created."""
         from NUIBSSegmentLib.scene.logic import SegmentLogic
@@ -103,10 +112,14 @@ class NUIBSSegmentLogic(ScriptedLoadableModuleLogic):
 
 
 class NUIBSSegmentTest(ScriptedLoadableModuleTest):
+    """The self-test, for Reload and Test and for ctest."""
+
     def runTest(self) -> None:
+        """Slicer's entry point."""
         self.test_scenario()
 
     def test_scenario(self) -> None:
+        """Segment a phantom in the scene."""
         from NUIBSSegmentLib.scene.selftest import run_self_test
 
         run_self_test(slicer.mrmlScene, self.delayDisplay)

@@ -10,12 +10,14 @@ import shutil
 import sys
 from collections.abc import Callable
 from functools import partial
+from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import ctk
 import qt
 import slicer
+from packaging.version import Version
 from SegmentEditorEffects import AbstractScriptedSegmentEditorEffect
 
 import NUIBSSegmentLib
@@ -36,9 +38,14 @@ BROKEN_PACKAGES = (
     "PyTorch and scikit-learn are installed, but did not load. Uninstall PyTorch in the PyTorch extension's module,"
     " restart Slicer and press this button again."
 )
+RESTART = (
+    "NumPy was replaced by a version that suits PyTorch, so Slicer must restart. Save your work first. Restart now?"
+)
 
 
 class SegmentEditorNUIBSEffect(AbstractScriptedSegmentEditorEffect):
+    """Slicer calls the methods in camelCase, and `activate`, `deactivate` and `cleanup`."""
+
     def __init__(self, scriptedEffect: Any) -> None:
         scriptedEffect.name = scriptedEffect.title = "NUIBS"
         super().__init__(scriptedEffect)
@@ -47,6 +54,7 @@ class SegmentEditorNUIBSEffect(AbstractScriptedSegmentEditorEffect):
         self._timer: Any = None
 
     def clone(self) -> Any:
+        """A new effect, for another Segment Editor."""
         import qSlicerSegmentationsEditorEffectsPythonQt as effects
 
         clone = effects.qSlicerSegmentEditorScriptedEffect(None)
@@ -54,16 +62,20 @@ class SegmentEditorNUIBSEffect(AbstractScriptedSegmentEditorEffect):
         return clone
 
     def icon(self) -> Any:
+        """For the effect's button."""
         return qt.QIcon(str(RESOURCES / "Icons/NUIBSSegment.png"))
 
     def helpText(self) -> str:
+        """Shown above the options."""
         return HELP
 
     def createCursor(self, viewWidget: Any) -> Any:
+        """The mouse cursor over the views."""
         return qt.QCursor(qt.Qt.CrossCursor)
 
     def setupOptionsFrame(self) -> None:
-        self.form = Form(partial(self._call, "press"), partial(self._call, "set"))
+        """Build the controls, once."""
+        self.form = Form(self._press, self._change)
         self.form.ui.installButton.connect("clicked()", self._install)
         self.scriptedEffect.addOptionsWidget(self.form.widget)
         self._timer = qt.QTimer()
@@ -71,6 +83,7 @@ class SegmentEditorNUIBSEffect(AbstractScriptedSegmentEditorEffect):
         self._timer.connect("timeout()", self._poll)
 
     def activate(self) -> None:
+        """Start the controller and its worker, or go on with them."""
         from NUIBSSegmentLib.ui.controller import Controller
         from NUIBSSegmentLib.worker.process import Worker
 
@@ -83,11 +96,13 @@ class SegmentEditorNUIBSEffect(AbstractScriptedSegmentEditorEffect):
         self._timer.start()
 
     def deactivate(self) -> None:
+        """Hide the preview. The inputs stay in the scene."""
         if self.controller:
             self._timer.stop()
             self.controller.hide()
 
     def cleanup(self) -> None:
+        """End the worker."""
         self.deactivate()
         if self._timer:
             self._timer.disconnect("timeout()", self._poll)
@@ -96,6 +111,7 @@ class SegmentEditorNUIBSEffect(AbstractScriptedSegmentEditorEffect):
         self.controller = self.form = self._timer = None
 
     def processInteractionEvents(self, callerInteractor: Any, eventId: int, viewWidget: Any) -> bool:
+        """Whether the event was used, so that the view must ignore it."""
         from NUIBSSegmentLib.ui.ink import View
 
         if not self.controller or viewWidget.className() != "qMRMLSliceWidget":
@@ -104,12 +120,13 @@ class SegmentEditorNUIBSEffect(AbstractScriptedSegmentEditorEffect):
         view = View(viewWidget.mrmlSliceNode(), effect.renderer(viewWidget), partial(effect.scheduleRender, viewWidget))
         return bool(self.controller.handle(eventId, view, callerInteractor))
 
-    def _call(self, method: str, *arguments: Any) -> None:
-        if not self.controller:
-            return
-        if arguments == ("apply",) and not self.scriptedEffect.confirmCurrentSegmentVisible():
-            return
-        getattr(self.controller, method)(*arguments)
+    def _press(self, name: str) -> None:
+        if self.controller and (name != "apply" or self.scriptedEffect.confirmCurrentSegmentVisible()):
+            self.controller.press(name)
+
+    def _change(self, name: str, value: Any) -> None:
+        if self.controller:
+            self.controller.set(name, value)
 
     def _poll(self) -> None:
         if self.controller and self.form:
@@ -117,23 +134,39 @@ class SegmentEditorNUIBSEffect(AbstractScriptedSegmentEditorEffect):
             self.form.show(self.controller.panel(), self.controller.background.worker.lacks_packages)
 
     def _install(self) -> None:
-        lacks_torch = not importlib.util.find_spec("torch")
-        if not lacks_torch and importlib.util.find_spec("sklearn"):
-            slicer.util.errorDisplay(BROKEN_PACKAGES)
-            return
-        if lacks_torch and "PyTorchUtils" not in sys.modules:
-            slicer.util.errorDisplay("Install the PyTorch extension from the Extensions Manager, then try again.")
-            return
-        packages = "PyTorch and scikit-learn" if lacks_torch else "scikit-learn"
-        if not slicer.util.confirmOkCancelDisplay(f"Download and install {packages}? This can take minutes."):
-            return
-        with slicer.util.tryWithErrorDisplay("The installation failed.", waitCursor=True):
-            if lacks_torch:
-                sys.modules["PyTorchUtils"].PyTorchUtilsLogic().installTorch(torchVersionRequirement=">=2.2")
-            slicer.util.pip_install("scikit-learn")
-            importlib.invalidate_caches()
-            if self.controller:
-                self.controller.background.restart()
+        if install_packages() and self.controller:
+            self.controller.background.restart()
+
+
+def install_packages() -> bool:
+    """Add torch and scikit-learn to Slicer, after asking. Returns whether they may be worth another try.
+
+    The PyTorch extension picks the build, and leaves out the versions that cannot be installed on Windows.
+    """
+    lacks_torch, numpy_before = not importlib.util.find_spec("torch"), metadata.version("numpy")
+    clashes = not lacks_torch and _needs_numpy_1() and Version(numpy_before).major > 1
+    if not lacks_torch and not clashes and importlib.util.find_spec("sklearn"):
+        slicer.util.errorDisplay(BROKEN_PACKAGES)
+        return False
+    if lacks_torch and "PyTorchUtils" not in sys.modules:
+        slicer.util.errorDisplay("Install the PyTorch extension from the Extensions Manager, then try again.")
+        return False
+    packages = "PyTorch and scikit-learn" if lacks_torch else "NumPy 1 and scikit-learn" if clashes else "scikit-learn"
+    if not slicer.util.confirmOkCancelDisplay(f"Download and install {packages}? This can take minutes."):
+        return False
+    with slicer.util.tryWithErrorDisplay("The installation failed.", waitCursor=True):
+        if lacks_torch:
+            sys.modules["PyTorchUtils"].PyTorchUtilsLogic().installTorch(torchVersionRequirement=">=2.2")
+        slicer.util.pip_install("scikit-learn numpy<2" if _needs_numpy_1() else "scikit-learn")
+    importlib.invalidate_caches()
+    if metadata.version("numpy") != numpy_before and slicer.util.confirmOkCancelDisplay(RESTART):
+        slicer.util.restart()
+    return True
+
+
+def _needs_numpy_1() -> bool:
+    """torch for Intel Macs, and so for every Slicer on macOS, ends at a version that was built for NumPy 1."""
+    return Version(metadata.version("torch")) < Version("2.3")
 
 
 class EffectEditor:
@@ -143,9 +176,11 @@ class EffectEditor:
         self._effect = scriptedEffect
 
     def save_state(self) -> None:
+        """Begin a step of the editor's undo."""
         self._effect.saveStateForUndo()
 
     def modify(self, segmentation_node: Any, segment_id: str, labelmap: Any, add: bool) -> None:
+        """Add the labelmap's voxels to the segment, or remove them from it."""
         modes = slicer.qSlicerSegmentEditorAbstractEffect
         mode = modes.ModificationModeAdd if add else modes.ModificationModeRemove
         self._effect.modifySegmentByLabelmap(segmentation_node, segment_id, labelmap, mode)
@@ -175,6 +210,7 @@ class Form:
             self._rows.append((row, controls))
 
     def show(self, panel: Panel, offer_install: bool) -> None:
+        """Bring the widgets up to date."""
         if (panel, offer_install) == self._shown:
             return
         self._shown = panel, offer_install

@@ -134,6 +134,27 @@ def test_packages_are_installed_only_when_the_user_asks(a_desktop, tmp_path, mon
     assert not ui.installButton.visible
 
 
+@pytest.mark.parametrize("has_torch", [False, True])
+def test_the_install_button_brings_numpy_1_for_an_old_torch_and_offers_a_restart(a_desktop, monkeypatch, has_torch):
+    versions = {"torch": "2.2.2", "numpy": "2.4.6"}
+
+    def pip_install(requirements):
+        assert requirements == "scikit-learn numpy<2"
+        versions["numpy"] = "1.26.4"
+
+    a_desktop.start(ROOT / "NUIBSSegment")
+    a_desktop.activate("NUIBS")
+    monkeypatch.setattr("importlib.metadata.version", versions.get)
+    monkeypatch.setattr("slicer.util.pip_install", pip_install)
+    if not has_torch:
+        installer = types.SimpleNamespace(installTorch=lambda **_: versions.update(numpy="1.26.4"))
+        monkeypatch.setitem(sys.modules, "PyTorchUtils", types.SimpleNamespace(PyTorchUtilsLogic=lambda: installer))
+        monkeypatch.setitem(sys.modules, "torch", None)
+    a_desktop.effect.form.ui.installButton.click()
+    a_desktop.process_events()
+    assert "Slicer must restart" in a_desktop.dialogs[1] and a_desktop.dialogs[2:] == ["restart"]
+
+
 def test_a_script_gets_a_segmentation_and_knots_and_reopening_restores_the_surface(a_desktop, a_stage, tmp_path):
     logic = a_desktop.start(ROOT / "NUIBSSegment").NUIBSSegmentLogic()
     a_stage.scene.RemoveNode(a_stage.segmentation)

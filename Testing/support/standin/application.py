@@ -99,6 +99,7 @@ class Desktop:
             errorDisplay=self.dialogs.append,
             confirmOkCancelDisplay=lambda text: not self.dialogs.append(text),
             tryWithErrorDisplay=lambda *_, **__: contextlib.nullcontext(),
+            restart=lambda: self.dialogs.append("restart"),
             pip_install=lambda names: self.dialogs.append(f"pip install {names}"),
         )
         assert vars(util).keys() <= api["slicer.util"]["methods"].keys()
