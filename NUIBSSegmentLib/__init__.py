@@ -7,17 +7,18 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .editing.result import Result
-    from .errors import InputError
+    from .errors import InputError, InputWarning
     from .image.plane import Plane
     from .image.volume import Volume
     from .segmenter import Segmenter
     from .surface.surface import Surface
 
 __version__ = "0.2.1"
-__all__ = ["InputError", "Plane", "Result", "Segmenter", "Surface", "Volume"]
+__all__ = ["InputError", "InputWarning", "Plane", "Result", "Segmenter", "Surface", "Volume"]
 
 _HOMES = {
     "InputError": ".errors",
+    "InputWarning": ".errors",
     "Plane": ".image.plane",
     "Result": ".editing.result",
     "Segmenter": ".segmenter",

@@ -185,10 +185,7 @@ class Segmenter:
 
         :param rehearse: also run it once, which makes torch prepare its kernels.
         """
-        cascade = self._solver.cascade(self._model_path)
-        if rehearse:
-            cascade.rehearse()
-        return cascade.device.type
+        return self._solver.warm_up(self._model_path, rehearse)
 
     def save(self, path: FilePath) -> None:
         """Write every step with its result, whole or not at all."""
@@ -237,7 +234,7 @@ class Segmenter:
         raise InputError(f"There is no input with the handle {handle!r}. It may have been removed or undone.")
 
     def _upright(self, voxels: ArrayLike) -> np.ndarray:
-        if np.ndim(voxels) == 3:
+        if isinstance(voxels, np.ndarray) and voxels.ndim == 3:
             return self._crop(voxels).voxels()
         return np.rint(self._scan.to_voxels(self.volume.to_ras(np.rint(as_points(voxels, "A stroke's voxels")))))
 

@@ -105,10 +105,25 @@ def test_background_alone_gives_a_hint_and_work_goes_on(a_phantom):
     assert dice(segmenter.update().mask, a_phantom.truth) > 0.95
 
 
-@pytest.mark.parametrize("voxels", [[[-5, 0, 0]], [], [[1, 2]], [[np.nan, 1, 1]], np.ones((3, 3, 3), bool)])
+@pytest.mark.parametrize(
+    "voxels", [[[-5, 0, 0]], [], [[1, 2]], [[np.nan, 1, 1]], [[1, 2, 3], [1, 2]], np.ones((3, 3, 3), bool)]
+)
 def test_an_unusable_stroke_is_refused_and_changes_nothing(a_segmenter, voxels):
     with pytest.raises(InputError):
         a_segmenter.add_stroke(voxels)
+    assert len(a_segmenter.inputs) == 2
+
+
+@pytest.mark.parametrize("points", [[1, 2], [[1, 2, 3], [1, 2]], np.zeros((2, 3)), "1 2 3", None])
+def test_wrongly_shaped_points_are_refused(a_segmenter, points):
+    plane = circle([0, 0, 0], [0, 0, 1], 5)[0]
+    for give in (
+        lambda p: a_segmenter.drag(p, [0, 0, 0]),
+        lambda p: a_segmenter.add_contours(plane, [p]),
+        a_segmenter.add_box,
+    ):
+        with pytest.raises(InputError):
+            give(points)
     assert len(a_segmenter.inputs) == 2
 
 

@@ -131,7 +131,7 @@ class SegmentEditorNUIBSEffect(AbstractScriptedSegmentEditorEffect):
     def _poll(self) -> None:
         if self.controller and self.form:
             self.controller.poll()
-            self.form.show(self.controller.panel(), self.controller.background.worker.lacks_packages)
+            self.form.show(self.controller.panel(), bool(self.controller.background.worker.lacks_packages))
 
     def _install(self) -> None:
         if install_packages() and self.controller:

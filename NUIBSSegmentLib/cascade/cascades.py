@@ -5,17 +5,22 @@ from __future__ import annotations
 from typing import Literal
 
 import numpy as np
+import torch
 
 from ..image.volume import Volume
 from .classifier import Classifier
+from .clicks import drawn_out, is_click
 from .clues import Clues, Progress
 from .cohort import Scale
 from .correction import correct
-from .model_file import FilePath, open_model, read_cohort
+from .device import choose_device
+from .model_file import FilePath, ModelFile
 from .paper.patch import PatchCascade
-from .scores import Answer
+from .scores import Answer, stability
 from .search import Search
 from .stages import Stages
+
+STABLE_CLICK, STABILITY_MARGIN = 0.3, 0.04
 
 
 class DenseCascade(Classifier):
@@ -24,8 +29,17 @@ class DenseCascade(Classifier):
     reads_strokes: Literal[True] = True
 
     def find(self, scan: Volume, clues: Clues, progress: Progress) -> Answer:
-        """The whole structure. With no inside marks and no rectangle, a site's model looks for it unaided."""
-        return Search(self, scan, clues, progress).run()
+        """The whole structure. With no inside marks and no rectangle, a site's model looks for it unaided.
+
+        If a click gives an unstable answer, it is also tried as a stroke, and the clearly stabler answer counts.
+        """
+        answer, inside = Search(self, scan, clues, progress).run(), clues.marks.inside
+        if len(clues.boxed) or not is_click(inside, scan.spacing_mm) or (own := stability(answer)) > STABLE_CLICK:
+            return answer
+        if is_click(stroke := drawn_out(inside, scan), scan.spacing_mm):
+            return answer
+        search = Search(self, scan, clues, progress, hint=stroke)
+        return other if stability(other := search.run()) > own + STABILITY_MARGIN else answer
 
     def correct(self, scan: Volume, clues: Clues, stroke: np.ndarray, side: int, progress: Progress) -> Answer:
         """The change that a stroke asks for: its `side` is 1 for inside and −1 for outside."""
@@ -37,10 +51,13 @@ Cascade = DenseCascade | PatchCascade
 
 def load_cascade(model: FilePath | None, scan: Volume, device: str, stages: Stages) -> Cascade:
     """For one upright scan, or parts of it."""
-    if not model or not (cohort := read_cohort(model)):
+    device, file = str(choose_device(device, _trial)), ModelFile(model) if model else None
+    if not file or not (cohort := file.cohort()):
         return DenseCascade(model, device, stages)
-    with open_model(model) as arrays:
-        is_patch = "replay/patches" in arrays
-    if is_patch:
-        return PatchCascade(model, cohort, Scale.of(scan), device, stages)
+    if "replay/patches" in file.arrays:
+        return PatchCascade(file, cohort, Scale.of(scan), device, stages)
     return DenseCascade(model, device, stages, cohort, cohort.prior(Scale.of(scan)))
+
+
+def _trial(device: torch.device) -> np.ndarray:
+    return Classifier(None, str(device), Stages()).rehearse()

@@ -38,26 +38,22 @@ class Classifier:
         cohort: Cohort | None = None,
         prior: Prior | None = None,
     ) -> None:
-        self._model, self.stages, self.cohort, self.prior = model, stages, cohort, prior
-        self._load_on(device)
+        self.device, self.stages, self.cohort, self.prior = choose_device(device), stages, cohort, prior
+        self.network = load_network(model).to(self.device) if model else _bundled(self.device)
 
-    def rehearse(self) -> None:
-        """Make one small pass, so that torch prepares its kernels."""
+    def rehearse(self) -> np.ndarray:
+        """Make one small pass, so that torch prepares its kernels. Returns its logits."""
         scan = Volume(np.random.default_rng(0).random((24, 24, 24)), np.eye(4))
         marks = Marks(np.array([[12, 12, 12]]), NO_VOXELS)
-        self.classify(Look(scan, Window(scan.box), marks, marks, np.zeros(scan.shape)), refine=True, tune=True)
+        return self.classify(Look(scan, Window(scan.box), marks, marks, np.zeros(scan.shape)), refine=True, tune=True)
 
     def classify(self, look: Look, refine: bool, tune: bool = False) -> np.ndarray:
-        """Logits on the window's samples. If the GPU runs out of memory, the CPU takes over for good.
+        """Logits on the window's samples.
 
         :param refine: decide the samples near the boundary one by one, at full resolution.
         :param tune: fine-tune on the latest strokes first.
         """
-        try:
-            return self.logits_on_device(look, refine, tune).cpu().numpy()
-        except torch.cuda.OutOfMemoryError:
-            self._load_on("cpu")
-            return self.logits_on_device(look, refine, tune).numpy()
+        return self.logits_on_device(look, refine, tune).cpu().numpy()
 
     @torch.no_grad()
     def logits_on_device(self, look: Look, refine: bool, tune: bool) -> Tensor:
@@ -80,10 +76,6 @@ class Classifier:
             coarse, *features = seen.at(batch, logits, context)
             scores[tuple(batch.T)] = coarse + head(*features)
         return scores
-
-    def _load_on(self, device: str) -> None:
-        self.device = choose_device(device)
-        self.network = load_network(self._model).to(self.device) if self._model else _bundled(self.device)
 
     def _tuned(self, seen: Features, logits: Tensor, context: Tensor, strokes: Marks, unsure: Tensor) -> Head:
         """Stroke samples teach the user's labels, and replayed samples hold the head to its own earlier answers."""

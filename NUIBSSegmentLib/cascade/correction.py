@@ -3,35 +3,33 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from ..image.box import Box
 from ..image.clusters import length_mm, mask_clusters
 from ..image.crop import Crop
-from ..image.morphology import dilate, parts_at
-from ..image.separable import resample
+from ..image.morphology import ball_radius_mm, dilate, gaps_mm, parts_at, rough_distances_mm
 from ..image.volume import Volume
 from .classifier import Classifier
 from .clues import Clues, Progress
 from .contacts import contacts, widened
 from .features import Look
 from .marks import NO_VOXELS, Marks
-from .scores import Answer, to_field
-from .search import ADJUST_LOGITS, ISLAND_SHARE, MARGIN_VOXELS, MOST_ZOOMS
+from .scores import ADJUST_LOGITS, Answer, to_field
+from .search import ISLAND_SHARE, MARGIN_VOXELS, MOST_ZOOMS
 from .window import Window, frame
 
 WINDOW_SHARE = 0.2
 """How far the window first reaches beyond the stroke, as a share of the structure's length."""
-CAUTION_LOGIT = 0.3
+CAUTION_LOGIT = 0.1
 """What the user has seen and left alone changes side only if the network is this sure."""
 REACH_LOGIT, SUREST_LOGIT = 4, 8
 """At a stroke's reach the network must be that much surer. It is never sure enough half as far again."""
 REACH_DEPTHS, REACH_LENGTHS, REACH_VOXELS = 3, 0.5, 3
 """A stroke reaches as far as the sum of these: of its depth in the error, of its length, and of the finest voxels."""
-OWN_REACH = 3
+OWN_REACH = 2
 """A stroke reaches this many times as far into the network's own result as into an imported mask."""
-LATTICE = (20, 20, 20)
-STROKE_POINTS = 48
+RADIUS_LOGIT = 1.5
+"""The network must also be this much surer at the distance of the structure's radius, since more is at stake there."""
 
 
 def correct(
@@ -64,6 +62,7 @@ class _Correction:
     ) -> None:
         self.scan, self.window, self.marks, self.side = scan, window, clues.marks, side
         self.inside = window.pick(clues.result)
+        self.radius_mm = ball_radius_mm(clues.result, scan.spacing_mm)
         self.is_imported = window.pick(clues.imported) == self.inside if clues.imported else np.False_
         self.seeds = window.samples_at(stroke[clues.result.at(stroke) != (side > 0)])
         previous = self.inside * np.float32(2) - 1
@@ -91,16 +90,16 @@ class _Correction:
 
     def _caution(self) -> np.ndarray:
         """It grows with the distance from the stroke, the sooner the shorter and shallower that is."""
-        window, finest_mm = self.window, self.scan.spacing_mm.min()
-        sample_mm = window.step * self.scan.spacing_mm
-        stroke_mm = self.seeds[:: len(self.seeds) // STROKE_POINTS + 1] * sample_mm
-        cells = (Box.of_shape(LATTICE).voxels().reshape(-1, 3) + 0.5) * window.shape / LATTICE - 0.5
-        distances_mm = cdist(cells * sample_mm, stroke_mm)
-        is_right = self.inside[tuple(np.rint(cells).astype(int).T)] == (self.side > 0)
-        depth_mm = distances_mm[is_right].min(0, initial=distances_mm.max() / 2).max()
-        reach_mm = REACH_DEPTHS * depth_mm + REACH_LENGTHS * length_mm(self.seeds, sample_mm) + REACH_VOXELS * finest_mm
-        caution = resample(REACH_LOGIT * (distances_mm.min(1).reshape(LATTICE) / reach_mm) ** 2, window.shape)
-        return CAUTION_LOGIT + np.where(self.is_imported, caution, caution / OWN_REACH**2)
+        sample_mm = self.window.step * self.scan.spacing_mm
+        depths_mm = gaps_mm(self.seeds, Crop(Box.of_shape(self.window.shape), self.inside), sample_mm)
+        depth_mm = float(min(depths_mm.max(), (self.window.shape * sample_mm).max() / 2))
+        stroke_mm = length_mm(self.seeds, sample_mm)
+        reach_mm = REACH_DEPTHS * depth_mm + REACH_LENGTHS * stroke_mm + REACH_VOXELS * self.scan.spacing_mm.min()
+        steepness = np.where(self.is_imported, np.float32(1), np.float32(OWN_REACH**-2)) * float(
+            REACH_LOGIT / reach_mm**2
+        )
+        steepness += RADIUS_LOGIT / max(self.radius_mm, min(depth_mm, self.radius_mm) + stroke_mm / 2) ** 2
+        return CAUTION_LOGIT + steepness * rough_distances_mm(self.seeds, self.window.shape, sample_mm) ** 2
 
     def _islands(self, removed: np.ndarray) -> np.ndarray:
         """The small parts that a cut leaves behind, if nothing speaks for them and the window shows them whole."""

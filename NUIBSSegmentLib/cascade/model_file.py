@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..files.atomic import replacing
-from ..files.npz import DAMAGE, open_npz
+from ..files.npz import read_npz
 from .cohort import FRACTIONS, PROFILE_FRACTIONS, Cohort
 
 FORMAT_VERSION = 3
@@ -29,27 +28,43 @@ def write_model(path: FilePath, arrays: dict[str, Any], cohort: Cohort | None = 
         np.savez_compressed(file, format_version=FORMAT_VERSION, **arrays)
 
 
-@contextmanager
-def open_model(path: FilePath) -> Iterator[Mapping[str, np.ndarray]]:
-    """The file's arrays. Whatever goes wrong with them inside the block counts as damage."""
-    try:
-        with open(path, "rb") as file, open_npz(file, MOST_UNPACKED_BYTES) as arrays:
-            if int(arrays["format_version"]) <= FORMAT_VERSION:
-                yield arrays
-                return
-    except DAMAGE as error:
-        raise InputError(f"{path} is missing, damaged or not a NUIBSSegment model. Choose another file.") from error
-    raise InputError(f"{path} is a model from a newer NUIBSSegment. Update NUIBSSegment to use it.")
+class ModelFile:
+    """A model's arrays, each checked as it is taken.
+
+    :ivar damaged: the error to raise for content that no model has.
+    """
+
+    def __init__(self, path: FilePath) -> None:
+        self.damaged = InputError(f"{path} is missing, damaged or not a NUIBSSegment model. Choose another file.")
+        try:
+            with open(path, "rb") as file:
+                self.arrays = read_npz(file, MOST_UNPACKED_BYTES, str(self.damaged))
+        except OSError as error:
+            raise self.damaged from error
+        self.version = int(self.take("format_version", ()))
+        if self.version > FORMAT_VERSION:
+            raise InputError(f"{path} is a model from a newer NUIBSSegment. Update NUIBSSegment to use it.")
+
+    def take(self, name: str, shape: Sequence[int]) -> np.ndarray:
+        """An array of finite numbers and of that shape, in which −1 stands for any length."""
+        array = self.arrays.get(name, np.array("absent"))
+        fits = array.ndim == len(shape) and all(side in (-1, own) for side, own in zip(shape, array.shape, strict=True))
+        if not fits or not array.size or array.dtype.kind not in "biuf" or not np.isfinite(array).all():
+            raise self.damaged
+        return array
+
+    def cohort(self) -> Cohort | None:
+        """None for weights that no site has trained, which work only from the user's inputs."""
+        if not any(name.startswith("cohort/") for name in self.arrays):
+            return None
+        shapes = FRACTIONS.shape, FRACTIONS.shape, (3,), (-1, len(PROFILE_FRACTIONS)), (-1, 3)
+        names = (f"cohort/{name}" for name in Cohort._fields)
+        cohort = Cohort(*(self.take(name, shape).astype(float) for name, shape in zip(names, shapes, strict=True)))
+        if min(cohort.extent_mm.min(), cohort.fields_mm.min()) <= 0:
+            raise self.damaged
+        return cohort
 
 
 def read_cohort(path: FilePath) -> Cohort | None:
-    """None for weights that no site has trained, which work only from strokes."""
-    with open_model(path) as arrays:
-        if not any(name.startswith("cohort/") for name in arrays):
-            return None
-        shapes = FRACTIONS.shape, FRACTIONS.shape, (3,), (-1, len(PROFILE_FRACTIONS)), (-1, 3)
-        parts = [np.asarray_chkfinite(arrays[f"cohort/{name}"], float) for name in Cohort._fields]
-        cohort = Cohort(*map(np.reshape, parts, shapes))
-        if min(cohort.extent_mm.min(), cohort.fields_mm.min(), len(cohort.profiles)) <= 0:
-            raise ValueError("the sizes are not positive")
-        return cohort
+    """As `ModelFile.cohort`."""
+    return ModelFile(path).cohort()

@@ -9,9 +9,18 @@ import numpy as np
 from ..image.crop import Crop
 
 LOGITS_A_UNIT = 4
+ADJUST_LOGITS = 3.5
+"""How far Less and More move the threshold at the most."""
+STABILITY_AMOUNT = 0.4
 
 Answer = Callable[[float], Crop]
 """What the network said to one input. Given an amount from −1 (less) to 1 (more), it makes a field with no new pass."""
+
+
+def stability(answer: Answer) -> float:
+    """From 0 to 1: how much of somewhat more is left of somewhat less. A structure with clear edges comes near 1."""
+    less, more = (int(np.sum(answer(amount).array > 0)) for amount in (-STABILITY_AMOUNT, STABILITY_AMOUNT))
+    return less / max(1, more)
 
 
 def to_field(logits: np.ndarray) -> np.ndarray:

@@ -8,14 +8,15 @@ from scipy.spatial import KDTree
 from ..image.box import Box, beside
 from ..image.clusters import length_mm, pieces_of
 from ..image.crop import Crop
-from ..image.morphology import dilate, parts_at, radius_mm, without_islands
+from ..image.morphology import dilate, parts_at, radius_mm, rough_distances_mm, without_islands
 from ..image.volume import Volume
 from .classifier import Classifier
+from .clicks import is_click
 from .clues import Clues, Progress
 from .contacts import contacts, rounded_off, widened
 from .features import Look
 from .marks import NO_MARKS, NO_VOXELS, Marks
-from .scores import Answer, to_belief, to_field, to_logits
+from .scores import ADJUST_LOGITS, Answer, to_belief, to_field, to_logits
 from .window import CUBE, Window, frame, frame_rectangles, frame_strokes
 
 MOST_ZOOMS = 5
@@ -33,17 +34,22 @@ TRUSTED_SHARE = 0.7
 RIM_SHARE = 0.05
 """For the same reason, a window reaches this much beyond the box whose answers are used."""
 NEARBY_VOXELS = 40
-ADJUST_LOGITS = 5
-"""How far Less and More move the threshold at the most."""
+CLICK_BOLDNESS, BOX_BOLDNESS, LATER_BOX_BOLDNESS = 1.0, 1.5, 0.5
+"""Logits that are added to a first look, and to later ones. The network hedges where it knows little of the extent."""
 
 
 class Search:
-    """Holds the field found so far. It is exactly 0 at voxels that no window has covered."""
+    """Holds the field found so far. It is exactly 0 at voxels that no window has covered.
 
-    def __init__(self, classifier: Classifier, scan: Volume, clues: Clues, progress: Progress) -> None:
+    :param hint: (n, 3) voxels that the network is shown as a stroke, but that need not end inside.
+    """
+
+    def __init__(
+        self, classifier: Classifier, scan: Volume, clues: Clues, progress: Progress, hint: np.ndarray = NO_VOXELS
+    ) -> None:
         self.classifier, self.scan, self.progress = classifier, scan, progress
-        self.marks, self.boxed = clues.marks, clues.boxed
-        self.seeds = np.vstack([clues.marks.inside, clues.boxed])
+        self.marks, self.boxed, self.hint = clues.marks, clues.boxed, hint
+        self.seeds = np.vstack([clues.marks.inside, clues.boxed, hint])
         self.nearby = _nearby(clues.marks.outside, self.seeds, scan.spacing_mm)
         self.field = Crop(Box.of_shape((0, 0, 0)), np.zeros((0, 0, 0), np.float32))
 
@@ -72,19 +78,24 @@ class Search:
         return self._answer
 
     def _answer(self, amount: float) -> Crop:
-        field = self.field
-        if amount:
-            near = Box.of_mask((field.array > -1) & (field.array != 0)).shifted(field.box.low)
-            known = field.over(near)
-            moved = Crop(near, to_field(to_logits(known) + np.float32(ADJUST_LOGITS * amount)))
-            if amount > 0:
-                moved = Crop(near, np.maximum(known, rounded_off(moved, field.box, self.scan.box).array))
-            field = Crop(near, np.where(known == 0, known, moved.array))
+        field = self._adjusted(amount) if amount else self.field
         field = Crop(field.box, self.marks.imposed(field))
         box = self._structure(field).box.grown(MARGIN_VOXELS) & self.scan.box
         values = field.over(box)
         values[values == 0] = -1
         return Crop(box, without_islands(values, self.seeds - box.low, ISLAND_SHARE))
+
+    def _adjusted(self, amount: float) -> Crop:
+        """Less takes first what lies far from the input. More stops short of the windows' faces."""
+        box = Box.of_mask((self.field.array > -1) & (self.field.array != 0)).shifted(self.field.box.low)
+        known, shift = self.field.over(box), np.float32(ADJUST_LOGITS * amount)
+        if amount < 0 and len(self.seeds) and (inside := known > 0).any():
+            distances_mm = rough_distances_mm(self.seeds - box.low, box.shape, self.scan.spacing_mm)
+            shift = shift * np.minimum(distances_mm / np.median(distances_mm[inside][::7]), 3)
+        moved = to_field(to_logits(known) + shift)
+        if amount > 0:
+            moved = np.maximum(known, rounded_off(Crop(box, moved), self.field.box, self.scan.box).array)
+        return Crop(box, np.where(known == 0, known, moved))
 
     def _follow(self, ends: list[np.ndarray], radius: float) -> None:
         """Track tubes from where they left a window, each tile seeded by the end that the last one found."""
@@ -138,13 +149,25 @@ class Search:
         window, (inside, outside) = Window(seen), self.marks
         outside = np.vstack([self.nearby[~seen.holds(self.nearby)], outside[seen.holds(outside)]])
         marks = Marks(np.vstack([inside, seeds]), outside)
-        latest = marks if is_first else NO_MARKS
-        look = Look(self.scan, window, marks, latest, to_belief(window.pick(self.field)), boxed=self.boxed)
-        logits = self.classifier.classify(look, refine=not is_first)
-        near = window.to_scan(Box.of_mask(logits > -ADJUST_LOGITS)).grown(window.step + MARGIN_VOXELS) & box
+        shown = Marks.join([marks, Marks(self.hint, NO_VOXELS)])
+        look = Look(
+            self.scan,
+            window,
+            shown,
+            shown if is_first else NO_MARKS,
+            to_belief(window.pick(self.field)),
+            boxed=self.boxed,
+        )
+        logits = self.classifier.classify(look, refine=not is_first) + np.float32(self._boldness(is_first))
+        near = window.to_scan(Box.of_mask(logits > -ADJUST_LOGITS - 1)).grown(window.step + MARGIN_VOXELS) & box
         field = window.to_voxels(to_field(logits), near)
         field[field == 0] = -1e-6
         return marks.imposed(Crop(box, Crop(near, field).over(box, -1)))
+
+    def _boldness(self, is_first: bool) -> float:
+        if len(self.boxed) and not len(self.marks.inside):
+            return BOX_BOLDNESS if is_first else LATER_BOX_BOLDNESS
+        return CLICK_BOLDNESS if is_first and not len(self.nearby) and is_click(self.seeds, self.scan.spacing_mm) else 0
 
     def _structure(self, field: Crop) -> Crop:
         mask = Crop(field.box, field.array > 0).trimmed()

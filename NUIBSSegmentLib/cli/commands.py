@@ -11,16 +11,17 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from ..cascade.marks import NO_MARKS
+from ..cascade.marks import NO_MARKS, NO_VOXELS, Marks
 from ..cascade.model_file import read_cohort
 from ..errors import InputError, warn
 from ..files.curves import read_contours
-from ..files.labels import choose_label, read_labels
+from ..files.labels import only_label, read_labels
 from ..files.reading import read_scan
 from ..image.phantom import make_phantom
 from ..segmenter import Segmenter
 from ..surface.fit import fit_mask
 from .outputs import Outputs, make_folder
+from .pointing import box_corners, clicked_voxels, read_mask
 from .strokes import read_strokes
 
 
@@ -38,25 +39,36 @@ def segment(
     device: str = "auto",
     series: str | None = None,
     curve_type: str = "spline",
+    clicks: list[list[float]] | None = None,
+    boxes: list[list[float]] | None = None,
+    start: Path | None = None,
+    label: str | None = None,
 ) -> None:
-    """Segment one structure from strokes, contours, a site's model or any mix of them."""
+    """Segment one structure from a mask, contours, boxes, strokes, clicks, a site's model or any mix of them."""
     started = time.perf_counter()
-    if not strokes and not contours and not (model and read_cohort(model)):
-        raise InputError("Nothing shows the structure. Give --strokes, --contours or a --model from 'nuibs train'.")
+    if not any([strokes, contours, clicks, boxes, start]) and not (model and read_cohort(model)):
+        raise InputError(
+            "Nothing shows the structure. Give --strokes, --click, --box, --contours, --from or a site's --model."
+        )
     outputs = Outputs(output, mesh, preview)
-    outputs.check(image, *filter(None, [strokes, model]), *(contours or []))
+    outputs.check(image, *filter(None, [strokes, model, start]), *(contours or []))
     with _status("Reading") as status:
         scan = read_scan(image, series)
         segmenter = Segmenter(scan, model, device, follow_image)
         if segmenter.warning:
             warn(segmenter.warning)
+        if start:
+            segmenter.start_from(read_mask(start, label, scan))
         for plane, curves in read_contours(contours or [], scan, curve_type):
             segmenter.add_contours(plane, curves)
-        marks = read_strokes(strokes, scan, foreground, background) if strokes else NO_MARKS
+        for numbers in boxes or []:
+            segmenter.add_box(box_corners(numbers, scan))
+        painted = read_strokes(strokes, scan, foreground, background, needs_inside=not start) if strokes else NO_MARKS
+        marks = Marks.join([painted, Marks(clicked_voxels(clicks or [], scan), NO_VOXELS)])
         for voxels, is_foreground in ((marks.outside, False), (marks.inside, True)):
             if len(voxels):
                 segmenter.add_stroke(voxels, is_foreground)
-        if strokes or follow_image:
+        if strokes or clicks or boxes or follow_image:
             status.set_description_str("Loading the network")
             segmenter.warm_up(rehearse=False)
         loaded = time.perf_counter()
@@ -65,6 +77,8 @@ def segment(
         if result.hint:
             cause = "The contours enclose no voxel of the scan." if contours else "The model found nothing."
             raise InputError(f"{cause} {result.hint}")
+        if result.warning:
+            warn(result.warning)
         status.set_description_str("Writing")
         outputs.write(scan, result.mask, result.surface, marks)
     in_all = time.perf_counter() - started
@@ -86,9 +100,7 @@ def fit(
     outputs.check(mask)
     with _status("Reading") as status:
         grid, labels = read_labels(mask)
-        if label is None and len(labels) > 1:
-            raise InputError(f"{mask} has {len(labels)} labels. Choose one with --label.")
-        chosen = labels[choose_label(labels, label or str(min(labels, default=1)), mask, "--label")].mask
+        chosen = only_label(labels, label, mask).mask
         status.set_description_str("Fitting")
         surface = fit_mask(grid, chosen, splines)
         smoothed = surface.to_mask(grid)

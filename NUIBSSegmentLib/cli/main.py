@@ -41,6 +41,26 @@ def _parser() -> argparse.ArgumentParser:
         "--background", metavar="VALUE", help="the label or segment name of the background (default: all others)"
     )
     segment.add_argument(
+        "--click",
+        dest="clicks",
+        type=float,
+        nargs=3,
+        action="append",
+        metavar=("R", "A", "S"),
+        help="a point in the structure, in mm",
+    )
+    segment.add_argument(
+        "--box",
+        dest="boxes",
+        type=float,
+        nargs="+",
+        action="append",
+        metavar="MM",
+        help="a loose rectangle around it: R A S of two opposite corners on a slice, or of all four",
+    )
+    segment.add_argument("--from", dest="start", type=Path, metavar="MASK", help="a mask to mend")
+    segment.add_argument("--label", metavar="VALUE", help="its label or segment name, if it has several")
+    segment.add_argument(
         "--contours",
         type=Path,
         nargs="+",

@@ -36,7 +36,7 @@ def checked(edit: Input, scan: Grid) -> Input:
                 check_curve(plane, curve, scan, f"Curve {number}")
             return Contours(plane, curves)
         case Drag():
-            start, end = (as_points(point, "A drag's points").reshape(3) for point in (edit.start, edit.end))
+            start, end = (as_points(point, "Each end of a drag", count=1)[0] for point in (edit.start, edit.end))
             if not 0 < edit.radius_mm < LONGEST_DRAG_MM:
                 raise InputError(f"A drag's radius must be a positive number of millimetres, not {edit.radius_mm}.")
             if np.abs([start, end] - scan.to_ras([0, 0, 0])).max() > LONGEST_DRAG_MM:

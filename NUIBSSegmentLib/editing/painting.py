@@ -11,12 +11,12 @@ import numpy as np
 from ..cascade.cascades import Cascade
 from ..cascade.clues import Clues, Progress
 from ..cascade.marks import NO_VOXELS, Marks
-from ..cascade.scores import Answer
+from ..cascade.scores import Answer, stability
 from ..cascade.stages import Stages
 from ..image.box import Box
 from ..image.clusters import mask_clusters
 from ..image.crop import Crop
-from ..image.morphology import dilate, parts_at
+from ..image.morphology import ball_radius_mm, dilate, gaps_mm, parts_at
 from ..image.volume import Volume
 from ..surface.deform import refit
 from ..surface.fit import fit_scores
@@ -31,6 +31,9 @@ CONTRADICTING_SHARE = 0.1
 """A stroke agrees with a first guess if less than this share of it lies on the wrong side."""
 AWAY_VOXELS = 8
 """An inside stroke is in a new part if the result comes no nearer than this many of the finest voxels."""
+NEARBY_RADII = 2
+STABLE, CLEAR, MOST_GROWTH = 0.25, 0.55, 1.2
+"""Near the result, a new part must be clear, or else stable and not much larger than the result."""
 SEAM_VOXELS = 2
 """How far beyond the change the new field blends into the old."""
 
@@ -60,7 +63,8 @@ class Painter:
         if stroke.foreground and self._is_away(stroke.voxels):
             standing = self._standing(stroke)
             clues = Clues(Marks(stroke.voxels, standing.clues.marks.outside))
-            return Proposal(self._search(clues), 1, standing, stroke.voxels)
+            if self._is_credible(answer := self._search(clues), stroke.voxels):
+                return Proposal(answer, 1, standing, stroke.voxels)
         if may_improve and len(wrong) < CONTRADICTING_SHARE * len(stroke.voxels):
             return self._improvement(stroke) or (self.correction(stroke) if len(wrong) else None)
         return self.correction(stroke) if len(wrong) else None
@@ -117,6 +121,15 @@ class Painter:
     def _standing(self, stroke: Stroke) -> Standing:
         marks = Marks(stroke.voxels, NO_VOXELS) if stroke.foreground else Marks(NO_VOXELS, stroke.voxels)
         return Standing(self._earlier, self._state, marks)
+
+    def _is_credible(self, new_part: Answer, voxels: np.ndarray) -> bool:
+        """Close to the result, a doubtful search has more likely leaked than found a part, so a correction is safer."""
+        mask, spacing_mm = self._state.mask, self._scan.spacing_mm
+        gap_mm = gaps_mm(voxels, Crop(box := mask.box.grown(1), mask.over(box)), spacing_mm).min()
+        if gap_mm > NEARBY_RADII * ball_radius_mm(mask, spacing_mm):
+            return True
+        added = Crop((field := new_part(0)).box, field.array > 0).without(mask)
+        return stability(new_part) >= (STABLE if added.voxel_count <= MOST_GROWTH * mask.voxel_count else CLEAR)
 
     def _is_away(self, voxels: np.ndarray) -> bool:
         spacing_mm = self._scan.spacing_mm

@@ -24,7 +24,7 @@ MOST_QUIET_LOSS = 0.25
 def loss_warning(accepted: Crop, mask: Crop, name: str) -> str:
     """What to tell the user if a mask lacks much of one that they had accepted, which `name` stands for."""
     share = accepted.without(mask).voxel_count / max(1, accepted.voxel_count)
-    return f"This removes {share:.0%} of {name}. Undo, if you did not mean that." if share > MOST_QUIET_LOSS else ""
+    return f"This removes {share:.0%} of {name}. Check that you meant that." if share > MOST_QUIET_LOSS else ""
 
 
 class Result:

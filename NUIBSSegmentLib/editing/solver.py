@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import itertools
 import os
-from collections.abc import Iterator, Sequence
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from ..cascade.cascades import Cascade, DenseCascade
     from .painting import Proposal
 
+Outcome = TypeVar("Outcome")
 NO_SITE_MODEL = "Segmenting automatically needs a model from 'nuibs train'. Choose one."
 
 
@@ -43,6 +45,8 @@ class Turn(NamedTuple):
 class Solver:
     """The modules that need torch are imported only when an input needs them.
 
+    If the GPU fails, as a full one does in many ways, the CPU takes over for good.
+
     :ivar has_network: set it to False if torch is known not to load. Contours then ignore the image.
     """
 
@@ -51,7 +55,35 @@ class Solver:
         self._loaded: tuple[object, Cascade] | None = None
         self._proposals: tuple[Key, list[Proposal]] = (), []
 
-    def cascade(self, model: str | None) -> Cascade:
+    def warm_up(self, model: str | None, rehearse: bool) -> str:
+        """Load the network, and run it once if it should `rehearse`. Returns the kind of device that it is on."""
+
+        def load() -> str:
+            cascade = self._cascade(model)
+            if rehearse:
+                cascade.rehearse()
+            return cascade.device.type
+
+        return self._on_gpu_or_cpu(load)
+
+    def run(self, job: Job, progress: Progress) -> State:
+        """The result of all the job's entries."""
+        return self._on_gpu_or_cpu(lambda: self._run(job, progress))
+
+    def _on_gpu_or_cpu(self, compute: Callable[[], Outcome]) -> Outcome:
+        try:
+            return compute()
+        except RuntimeError as error:
+            if not sys.modules.get("torch"):
+                raise
+            from ..cascade.device import is_gpu_failure
+
+            if not is_gpu_failure(error):
+                raise
+        self.device, self._loaded = "cpu", None
+        return compute()
+
+    def _cascade(self, model: str | None) -> Cascade:
         """For a model file, or for the bundled weights. A file that has been trained anew is read again."""
         try:
             from ..cascade.cascades import load_cascade
@@ -62,7 +94,7 @@ class Solver:
             self._loaded = version, load_cascade(model, self.scan, self.device, self.stages)
         return self._loaded[1]
 
-    def run(self, job: Job, progress: Progress) -> State:
+    def _run(self, job: Job, progress: Progress) -> State:
         """Each result is the last one with one turn applied, then held to the fence and the limits."""
         state, done = job.base, list(job.done)
         for turn in _turns(job.pending):
@@ -109,7 +141,7 @@ class Solver:
             state = State.empty(self.scan)
         if state.is_empty and all(isinstance(one, Stroke) and not one.foreground for one in given):
             return state
-        cascade = self.cascade(settings.model)
+        cascade = self._cascade(settings.model)
         if isinstance(given[0], Automatic) and not cascade.cohort:
             raise InputError(NO_SITE_MODEL)
         from .answering import answered, with_proposals
@@ -124,7 +156,7 @@ class Solver:
     def _image_follower(self, settings: Settings) -> DenseCascade | None:
         if settings.follow_image and self.has_network:
             with suppress(MissingPackagesError):
-                cascade = self.cascade(settings.model)
+                cascade = self._cascade(settings.model)
                 return cascade if cascade.reads_strokes else None
         return None
 

@@ -92,6 +92,13 @@ def choose_label(labels: dict[int, Label], wanted: str, path: Path, option: str)
     raise InputError(f"{path} has no single label {wanted}, but has {listed}. Paint it, or choose one with {option}.")
 
 
+def only_label(labels: dict[int, Label], wanted: str | None, path: Path) -> Label:
+    """The label that `--label` names, which it need not if there is just one."""
+    if wanted is None and len(labels) > 1:
+        raise InputError(f"{path} has {len(labels)} labels. Choose one with --label.")
+    return labels[choose_label(labels, wanted or str(min(labels, default=1)), path, "--label")]
+
+
 def covered_voxels(mask: Crop, source: Grid, target: Grid) -> np.ndarray:
     """The (n, 3) voxels of `target` under a mask of `source`. A thin stroke survives on a coarser grid."""
     centres = target.nearest_voxels(source.to_ras(mask.voxels()))

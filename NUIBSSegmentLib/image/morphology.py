@@ -5,9 +5,13 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
+from scipy.spatial.distance import cdist
 
 from .box import Box
 from .crop import Crop
+from .separable import resample
+
+ROUGH_LATTICE, ROUGH_POINTS, BOUNDARY_POINTS = (20, 20, 20), 48, 4000
 
 
 def dilate(mask: np.ndarray, radii_voxels: ArrayLike) -> np.ndarray:
@@ -37,6 +41,25 @@ def near_distance_mm(mask: np.ndarray, spacing_mm: np.ndarray, limit_mm: float) 
             np.minimum(after[shift:], further[:-shift], out=after[shift:])
             np.minimum(after[:-shift], further[shift:], out=after[:-shift])
     return np.sqrt(squares * np.float32(unit))
+
+
+def rough_distances_mm(voxels: np.ndarray, shape: np.ndarray, spacing_mm: np.ndarray) -> np.ndarray:
+    """Throughout an array of that shape, about how far the nearest of (n, 3) voxels is. Any size costs little."""
+    cells = (Box.of_shape(ROUGH_LATTICE).voxels().reshape(-1, 3) + 0.5) * shape / ROUGH_LATTICE - 0.5
+    distances_mm = cdist(cells * spacing_mm, voxels[:: len(voxels) // ROUGH_POINTS + 1] * spacing_mm).min(1)
+    return resample(distances_mm.reshape(ROUGH_LATTICE), shape)
+
+
+def gaps_mm(voxels: np.ndarray, mask: Crop, spacing_mm: np.ndarray) -> np.ndarray:
+    """For a few of (n, 3) voxels, about how far a mask's boundary is. The array's own faces are no boundary."""
+    boundary = Crop(mask.box, mask.array & ~erode(mask.array, 1)).voxels()
+    some, boundary = voxels[:: len(voxels) // ROUGH_POINTS + 1], boundary[:: len(boundary) // BOUNDARY_POINTS + 1]
+    return cdist(some * spacing_mm, boundary * spacing_mm).min(1, initial=np.inf)
+
+
+def ball_radius_mm(mask: Crop, spacing_mm: np.ndarray) -> float:
+    """The radius of a ball with the mask's volume."""
+    return float(np.cbrt(mask.voxel_count * spacing_mm.prod() * 3 / (4 * np.pi)))
 
 
 def parts_at(mask: np.ndarray, voxels: np.ndarray, or_as_large_as: float = np.inf) -> np.ndarray:

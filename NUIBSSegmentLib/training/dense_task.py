@@ -27,6 +27,7 @@ class DenseLoss(torch.nn.Module):
         self.network, self.rng = network, rng
 
     def forward(self, samples: list[Sample]) -> tuple[torch.Tensor, torch.Tensor]:
+        """The mean loss, and the trunk's logits for each sample."""
         device = next(self.parameters()).device
         seen = [Features(sample.look, device, sample.prior) for sample in samples]
         truths = [torch.as_tensor(sample.truth, device=device).float() for sample in samples]
@@ -50,12 +51,15 @@ class DenseTask:
         self._open = [next(self._fresh) for _ in range(OPEN_EPISODES)]
 
     def optimisers(self) -> list[torch.optim.Optimizer]:
+        """Muon for the hidden layers' matrices, and AdamW for the rest."""
         return dense_optimisers(self.network)
 
     def learning_rate(self, step: int, share_done: float) -> float:
+        """It rises for a few steps, holds, and falls to zero."""
         return self._rate * min(1, (step + 1) / WARM_UP_STEPS, (1 - share_done) / DECAY_SHARE)
 
     def loss(self, loss_module: torch.nn.Module) -> torch.Tensor:
+        """That of one sample from each of a few episodes, which then go on from the network's answers."""
         chosen = self._rng.choice(OPEN_EPISODES, SAMPLES_A_STEP, replace=False)
         loss, logits = loss_module([self._open[index][1] for index in chosen])
         for index, answer in zip(chosen, logits.cpu().numpy(), strict=True):

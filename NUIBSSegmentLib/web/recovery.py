@@ -87,8 +87,8 @@ class Recovery:
         self._writer.shutdown()
 
     def _open(self, folder: Path) -> None:
-        with (folder / CHANGES).open("rb") as file, read_archive(file, CHANGES) as content:
-            changes = content
+        with (folder / CHANGES).open("rb") as file:
+            changes = read_archive(file, CHANGES)
         if (folder / SCENE).exists():
             self._document.open(folder / SCENE)
         else:

@@ -54,8 +54,7 @@ def _answer(solver: Solver, request: Message, replies: IO[bytes]) -> Reply:
         if isinstance(request, Compute):
             solver.has_network = request.has_network
             return Computed(solver.run(request.job, lambda stage: send(replies, Stage(stage))))
-        (cascade := solver.cascade(None)).rehearse()
-        return WarmedUp(cascade.device.type)
+        return WarmedUp(solver.warm_up(None, rehearse=True))
     except InputError as error:
         return Refused(str(error))
     except MemoryError:

@@ -31,7 +31,10 @@ def question(case):
     scan, truth, painted = Volume(case.image, case.ijk_to_ras).upright(), case.truth, np.zeros_like(case.truth)
     painted[tuple(robot.single(case.truth, case.spacing).voxels.T)] = True
     truth, painted = (Volume(mask, case.ijk_to_ras).upright().array for mask in (truth, painted))
-    marks, window = Marks(np.argwhere(painted), NO_VOXELS), Window(frame(Box.of_mask(truth), scan.spacing_mm, scan.shape, 1.5, 0.5))
+    marks, window = (
+        Marks(np.argwhere(painted), NO_VOXELS),
+        Window(frame(Box.of_mask(truth), scan.spacing_mm, scan.shape, 1.5, 0.5)),
+    )
     look = Look(scan, window, marks, NO_MARKS, np.zeros(window.shape))
     return Features(look, CPU), torch.as_tensor(truth[window.slices].copy()).float()
 

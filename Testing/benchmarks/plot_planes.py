@@ -20,8 +20,8 @@ COUNTS = range(2, 11)
 
 def by_contours(case, rule, seed=0):
     """The first two planes cross in the structure's middle. The paper's rule is scored on the paper's own surface."""
-    from support.measures import dice
     from support.inputs import traced
+    from support.measures import dice
 
     scan, rng, voxels = case.scan, np.random.default_rng(seed), np.argwhere(case.truth)
     centre = scan.to_ras(voxels[np.linalg.norm((voxels - voxels.mean(0)) * scan.spacing_mm, axis=1).argmin()])

@@ -21,8 +21,8 @@ print("peak", int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read(
 
 
 def peak_memory():
-    from support.measures import dice
     from support.inputs import opening_strokes
+    from support.measures import dice
 
     case = full_size_ct()
     with tempfile.TemporaryDirectory() as folder:
@@ -35,8 +35,7 @@ def peak_memory():
 
 
 def larger_scan(case):
-    from support.inputs import correction
-    from support.inputs import opening_strokes
+    from support.inputs import correction, opening_strokes
 
     strokes, times = opening_strokes(case), []
     for scan in (case.scan, padded(case, np.ceil(np.multiply(case.truth.shape, 10 ** (1 / 3))).astype(int)).scan):

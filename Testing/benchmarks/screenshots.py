@@ -24,8 +24,8 @@ def shoot(tab, name):
 
 def in_the_browser(browser, folder):
     from support.browser import Tab, running_app
-    from support.scans import Case
     from support.inputs import traced
+    from support.scans import Case
 
     case = read_case(name := "ventricles_mr_fetal/GA30")
     with running_app(DATA / "cases" / name / "image.nii.gz") as (address, _):

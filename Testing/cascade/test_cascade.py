@@ -231,13 +231,21 @@ def test_the_result_names_its_device(a_phantom):
         painted(a_phantom.scan, a_phantom.strokes, device="cuda:99").update()
 
 
-def test_work_goes_on_on_the_cpu_when_the_gpu_runs_out_of_memory(a_phantom):
+@pytest.mark.parametrize("when", ["loading", "computing"])
+@pytest.mark.parametrize("error", [torch.cuda.OutOfMemoryError(), RuntimeError("CUBLAS_STATUS_ALLOC_FAILED")])
+def test_work_goes_on_on_the_cpu_when_the_gpu_is_full(a_phantom, when, error):
     def exhaust(*_):
         hook.remove()
-        raise torch.cuda.OutOfMemoryError
+        raise error
 
-    hook = torch.nn.modules.module.register_module_forward_pre_hook(exhaust)
-    result = painted(a_phantom.scan, a_phantom.strokes).update()
+    hooks = torch.nn.modules.module
+    register = (
+        hooks.register_module_forward_pre_hook
+        if when == "computing"
+        else hooks.register_module_parameter_registration_hook
+    )
+    hook = register(exhaust)
+    result = painted(a_phantom.scan, a_phantom.strokes, model=BUNDLED).update()
     assert result.device == "cpu" and dice(result.mask, a_phantom.truth) > 0.96
 
 

@@ -116,7 +116,7 @@ def test_less_and_more_are_ordered_take_no_pass_and_spare_what_was_there(a_gliom
     for is_first in (True, False):
         before = np.zeros_like(a_glioma.truth) if is_first else segmenter.update().mask
         if not is_first:
-            segmenter.add_stroke(np.argwhere(ndimage.binary_dilation(before, iterations=3) & ~before)[:5])
+            segmenter.add_stroke(middle_stroke(a_glioma.truth & ~before))
         plain, sizes = segmenter.update().mask, []
         with monkeypatch.context() as patch:
             patch.setattr(Classifier, "classify", None)

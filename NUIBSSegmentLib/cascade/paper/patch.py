@@ -18,9 +18,9 @@ from ..clues import Clues, Progress
 from ..cohort import Cohort, Scale
 from ..device import choose_device, fast_precision
 from ..marks import NO_VOXELS, Marks
-from ..model_file import FilePath, open_model
-from ..scores import Answer, to_field
-from ..search import ADJUST_LOGITS, ISLAND_SHARE
+from ..model_file import ModelFile
+from ..scores import ADJUST_LOGITS, Answer, to_field
+from ..search import ISLAND_SHARE
 from ..stages import Stages
 from ..weights import filled
 from .patch_network import FURTHER_BLOCKS, OFFSETS, PatchNetwork, patches_at
@@ -37,14 +37,12 @@ class PatchCascade:
     reads_strokes: Literal[False] = False
     """Its network sees only the scan, so traced planes cannot guide it."""
 
-    def __init__(self, model: FilePath, cohort: Cohort, scale: Scale, device: str, stages: Stages) -> None:
+    def __init__(self, model: ModelFile, cohort: Cohort, scale: Scale, device: str, stages: Stages) -> None:
         self.cohort, self.scale, self.device, self.stages = cohort, scale, choose_device(device), stages
-        with open_model(model) as arrays:
-            further_blocks = FURTHER_BLOCKS if "blocks.1.shallow.0.weight" in arrays else 0
-            self.network = filled(lambda: PatchNetwork(further_blocks), arrays).to(self.device)
-            patches = np.asarray_chkfinite(arrays["replay/patches"], np.float32)
-            self._replay = patches.reshape(REPLAYED_SAMPLES, *OFFSETS.shape[:3])
-            self._replay_labels = arrays["replay/labels"].astype(bool).reshape(REPLAYED_SAMPLES)
+        further_blocks = FURTHER_BLOCKS if "blocks.1.shallow.0.weight" in model.arrays else 0
+        self.network = filled(lambda: PatchNetwork(further_blocks), model).to(self.device)
+        self._replay = model.take("replay/patches", (REPLAYED_SAMPLES, *OFFSETS.shape[:3])).astype(np.float32)
+        self._replay_labels = model.take("replay/labels", [REPLAYED_SAMPLES]).astype(bool)
 
     def rehearse(self) -> None:
         """Make one small pass, so that torch prepares its kernels."""

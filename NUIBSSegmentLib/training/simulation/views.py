@@ -40,4 +40,6 @@ def close_up(scan: LabelledScan, rng: np.random.Generator) -> LabelledScan:
     if rng.random() < 0.4:  # vessels
         texture += rng.choice([-1, 1]) * rng.uniform(2, 10) * (texture - rng.uniform(1.2, 2)).clip(0, 1)
     detail = rng.uniform(0.4, 1.6) * grain / grain[::4].std() + rng.uniform(0, 1.2) * texture
-    return LabelledScan(np.float32(resample(image, fine) + noise * detail), truth, scan.spacing_mm * sides / fine)
+    return LabelledScan(
+        (resample(image, fine) + noise * detail).astype(np.float32), truth, scan.spacing_mm * sides / fine
+    )
