@@ -14,6 +14,7 @@ from NUIBSSegmentLib.scene.mrml import CLOSED_SURFACE
 from NUIBSSegmentLib.scene.surfaces import restore_surfaces
 
 VERSION_1 = ROOT / "Testing/fixtures/version-1"
+VERSION_2 = ROOT / "Testing/fixtures/version-2"
 RELEASE_0_2_1 = ROOT / "Testing/fixtures/release-0.2.1"
 
 
@@ -77,6 +78,27 @@ def test_a_scene_of_release_0_2_1(a_scene):
     assert kinds(logic.inputs) == ["Start"]
 
 
+def test_saved_work_of_version_2():
+    segmenter = Segmenter.load(VERSION_2 / "work.nuibs", Volume.read(RELEASE_0_2_1 / "scan.nrrd"))
+    assert kinds(segmenter.inputs) == "Start Fence Rectangle Stroke Adjust Contours Drag Limit Smooth".split()
+    for expected in reversed(list(np.load(VERSION_2 / "work-masks.npz").values())):
+        assert segmenter.is_current and np.array_equal(segmenter.update().mask, expected)
+        segmenter.undo()
+
+
+def test_a_scene_of_version_2(a_scene):
+    assert a_scene.ReadFromMRB(str(VERSION_2 / "scene.mrb"), True)
+    restore_surfaces(a_scene)
+    logic, masks = (
+        SegmentLogic(*map(a_scene.GetFirstNodeByName, ("Scan", "Segmentation")), "A"),
+        np.load(VERSION_2 / "scene-masks.npz"),
+    )
+    assert kinds(logic.inputs) == ["Overwrite", "Contours", "Overwrite", "Drag"]
+    assert logic.sync.has_changes and np.array_equal(logic.update().mask, masks["preview"])
+    logic.undo()
+    assert not logic.sync.has_changes and np.array_equal(logic.update().mask, masks["segment"])
+
+
 def test_a_scene_opens_with_its_segments_in_a_slicer_without_the_extension():
     code = """
 import os, sys
@@ -97,7 +119,7 @@ def test_a_sites_model_of_version_1():
     assert read_cohort(VERSION_1 / "site-model.npz").extent_mm.tolist() == [18, 17, 18]
 
 
-@pytest.mark.parametrize(("version", "channels"), [(1, 12), (2, 16)])
+@pytest.mark.parametrize(("version", "channels"), [(1, 12), (2, 16), (3, 20)])
 def test_a_model_of_each_version(version, channels):
     """Its weights are a pattern that compresses well, not a trained model's. Channels that it lacks get none."""
     weights = load_network(ROOT / f"Testing/fixtures/version-{version}/model.npz").state_dict()

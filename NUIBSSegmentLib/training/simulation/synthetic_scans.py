@@ -10,6 +10,8 @@ from scipy import ndimage
 from ...image.separable import resample
 from .shapes import Shapes, log_uniform, smooth_noise
 
+WALL_SHARE = 0.14
+
 
 class LabelledScan(NamedTuple):
     """A small scan to train on, and one structure in it."""
@@ -22,7 +24,7 @@ class LabelledScan(NamedTuple):
 def synthetic_scan(rng: np.random.Generator) -> LabelledScan:
     """A random structure among random tissues."""
     while True:
-        scan = _Painter(rng).make()
+        scan = _Painter(rng, (88, 108)).thin_wall() if rng.random() < WALL_SHARE else _Painter(rng, (40, 104)).make()
         if 150 < np.count_nonzero(scan.truth) < 0.4 * scan.truth.size:
             return scan
 
@@ -30,9 +32,9 @@ def synthetic_scan(rng: np.random.Generator) -> LabelledScan:
 class _Painter:
     """Paints tissues over each other. The structure's own intensity is 0."""
 
-    def __init__(self, rng: np.random.Generator) -> None:
+    def __init__(self, rng: np.random.Generator, sides: tuple[int, int]) -> None:
         self.rng, self.shapes = rng, Shapes(rng)
-        self.side = int(log_uniform(rng, 40, 104))
+        self.side = int(log_uniform(rng, *sides))
         self.shape = (self.side,) * 3
         self.voxel = 2 / self.side
         self.image = np.zeros(self.shape, np.float32)
@@ -85,6 +87,21 @@ class _Painter:
         if self.chance(0.07):  # or about where a structure ends that the image shows going on
             field = np.minimum(field, self.side_of_a_wall(rng.uniform(0.25, 0.7)))
         return self.scan(field)
+
+    def thin_wall(self) -> LabelledScan:
+        """A large closed wall of a few voxels that stands out from both its sides, as a skull does."""
+        rng, shapes = self.rng, self.shapes
+        outline = (
+            shapes.ellipsoid(rng.normal(0, 0.04, 3), rng.uniform(0.6, 0.92, 3)) if self.chance(0.7) else shapes.organ()
+        )
+        field, self.typical, self.variety = resample(outline, self.shape), rng.uniform(0.8, 1.5), rng.uniform(0.05, 0.3)
+        self.paint_background(plain=self.chance(0.5))
+        if self.chance(0.5):
+            self.paint(field, self.textured(self.tissue()))
+        thickness = log_uniform(rng, 1.6, 4.5) * self.voxel * np.exp(rng.uniform(0, 0.2) * self.noise(4))
+        wall = np.minimum(field, thickness - field)
+        self.paint(wall, self.textured(0))
+        return self.scan(wall)
 
     def side_of_a_wall(self, offset: float) -> np.ndarray:
         """Positive on the middle's side of a gently bent plane."""
