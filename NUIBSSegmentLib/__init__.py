@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from .segmenter import Segmenter
     from .surface.surface import Surface
 
-__version__ = "0.2.1"
+__version__ = "0.3.0"
 __all__ = ["InputError", "InputWarning", "Plane", "Result", "Segmenter", "Surface", "Volume"]
 
 _HOMES = {

@@ -198,6 +198,8 @@ def test_a_process_that_is_killed_while_it_saves_leaves_the_earlier_file_whole(t
     code = """
 import os, sys
 from NUIBSSegmentLib.files.atomic import replacing
+
+pytestmark = pytest.mark.quick
 with replacing(sys.argv[1]) as scratch:
     scratch.write_text("half of it")
     os._exit(0)

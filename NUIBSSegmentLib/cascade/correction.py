@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..image.box import Box
@@ -18,8 +20,10 @@ from .scores import ADJUST_LOGITS, Answer, to_field
 from .search import ISLAND_SHARE, MARGIN_VOXELS, MOST_ZOOMS
 from .window import Window, frame
 
-WINDOW_SHARE = 0.2
-"""How far the window first reaches beyond the stroke, as a share of the structure's length."""
+WINDOW_SHARE, WINDOW_DEPTHS = 0.2, 2
+"""The window first reaches this share of the structure's length beyond the stroke, or this many times its depth."""
+DEEP_RADII = 0.5
+"""A stroke that lies this deep in a mask is no touch-up. It overrules an import as far as its first window reaches."""
 CAUTION_LOGIT = 0.1
 """What the user has seen and left alone changes side only if the network is this sure."""
 REACH_LOGIT, SUREST_LOGIT = 4, 8
@@ -28,8 +32,21 @@ REACH_DEPTHS, REACH_LENGTHS, REACH_VOXELS = 3, 0.5, 3
 """A stroke reaches as far as the sum of these: of its depth in the error, of its length, and of the finest voxels."""
 OWN_REACH = 2
 """A stroke reaches this many times as far into the network's own result as into an imported mask."""
-RADIUS_LOGIT = 1.5
-"""The network must also be this much surer at the distance of the structure's radius, since more is at stake there."""
+RADIUS_LOGIT, STAKE_DEPTHS = 1.5, 1.5
+"""It must also be this much surer a radius of the structure away, or so many depths, since more is at stake there."""
+
+
+class _Request(NamedTuple):
+    """A stroke, and how it lies in the result."""
+
+    voxels: np.ndarray
+    side: int
+    wrong: np.ndarray
+    """Those of its voxels that the result has on the other side."""
+    depth_mm: float
+    """How far these get from the result's boundary, up to the result's radius."""
+    radius_mm: float
+    """That of a ball as large as the result."""
 
 
 def correct(
@@ -40,14 +57,18 @@ def correct(
     The window widens for as long as that change reaches its border.
     """
     painted, spacing_mm = Box.around(stroke), scan.spacing_mm
-    structure = min((part.box for part in mask_clusters(clues.result, spacing_mm)), key=painted.gap_voxels) | painted
-    margin_mm = WINDOW_SHARE * (structure.shape * spacing_mm).max()
+    part = min(mask_clusters(clues.result, spacing_mm), key=lambda part: painted.gap_voxels(part.box))
+    structure, radius_mm = part.box | painted, ball_radius_mm(clues.result, spacing_mm)
+    wrong, with_rim = stroke[clues.result.at(stroke) != (side > 0)], part.box.grown(1) & scan.box
+    depth_mm = min(float(gaps_mm(wrong, Crop(with_rim, part.over(with_rim)), spacing_mm).max()), radius_mm)
+    request = _Request(stroke, side, wrong, depth_mm, radius_mm)
+    margin_mm = max(WINDOW_SHARE * (structure.shape * spacing_mm).max(), WINDOW_DEPTHS * depth_mm)
     box = frame(painted.grown(margin_mm / spacing_mm), spacing_mm, scan.shape, zoom_out=1, roundness=0.7)
     around = structure.grown((structure.shape * spacing_mm).max() / spacing_mm)
     for zoom in range(MOST_ZOOMS):
         progress("Correcting")
         marks = Marks(*(voxels[(around | box).holds(voxels)] for voxels in clues.marks))
-        correction = _Correction(classifier, scan, Window(box), clues._replace(marks=marks), stroke, side)
+        correction = _Correction(classifier, scan, Window(box), clues._replace(marks=marks), request)
         if not (ends := contacts(correction.window.spread(correction.change), box, scan.box)):
             break
         box = widened(box, ends, margin_mm * 2 ** (zoom + 1), scan)
@@ -57,19 +78,18 @@ def correct(
 class _Correction:
     """One look. Its arrays are on the window's samples. `scores` are logits, positive on the stroke's side."""
 
-    def __init__(
-        self, classifier: Classifier, scan: Volume, window: Window, clues: Clues, stroke: np.ndarray, side: int
-    ) -> None:
-        self.scan, self.window, self.marks, self.side = scan, window, clues.marks, side
-        self.inside = window.pick(clues.result)
-        self.radius_mm = ball_radius_mm(clues.result, scan.spacing_mm)
+    def __init__(self, classifier: Classifier, scan: Volume, window: Window, clues: Clues, request: _Request) -> None:
+        self.scan, self.window, self.marks, self.side = scan, window, clues.marks, request.side
+        self.inside, self.seeds = window.pick(clues.result), window.samples_at(request.wrong)
+        distances_mm = rough_distances_mm(self.seeds, window.shape, window.step * scan.spacing_mm)
         self.is_imported = window.pick(clues.imported) == self.inside if clues.imported else np.False_
-        self.seeds = window.samples_at(stroke[clues.result.at(stroke) != (side > 0)])
+        if request.side < 0 and request.depth_mm > DEEP_RADII * request.radius_mm:
+            self.is_imported &= distances_mm > WINDOW_DEPTHS * request.depth_mm
         previous = self.inside * np.float32(2) - 1
-        latest = Marks(stroke, NO_VOXELS) if side > 0 else Marks(NO_VOXELS, stroke)
+        latest = Marks(request.voxels, NO_VOXELS) if self.side > 0 else Marks(NO_VOXELS, request.voxels)
         look = Look(scan, window, clues.marks, latest, previous, previous * self.is_imported, clues.boxed)
         logits = classifier.classify(look, refine=True, tune=True)
-        self.scores = np.minimum(side * logits, SUREST_LOGIT) - self._caution()
+        self.scores = np.minimum(self.side * logits, SUREST_LOGIT) - self._caution(request, distances_mm)
         self.change = self._connected(self.scores > 0)
 
     def answer(self, amount: float) -> Crop:
@@ -88,18 +108,14 @@ class _Correction:
         flipped[tuple(self.seeds.T)] = True
         return parts_at(flipped, self.seeds)
 
-    def _caution(self) -> np.ndarray:
+    def _caution(self, request: _Request, distances_mm: np.ndarray) -> np.ndarray:
         """It grows with the distance from the stroke, the sooner the shorter and shallower that is."""
-        sample_mm = self.window.step * self.scan.spacing_mm
-        depths_mm = gaps_mm(self.seeds, Crop(Box.of_shape(self.window.shape), self.inside), sample_mm)
-        depth_mm = float(min(depths_mm.max(), (self.window.shape * sample_mm).max() / 2))
-        stroke_mm = length_mm(self.seeds, sample_mm)
-        reach_mm = REACH_DEPTHS * depth_mm + REACH_LENGTHS * stroke_mm + REACH_VOXELS * self.scan.spacing_mm.min()
-        steepness = np.where(self.is_imported, np.float32(1), np.float32(OWN_REACH**-2)) * float(
-            REACH_LOGIT / reach_mm**2
-        )
-        steepness += RADIUS_LOGIT / max(self.radius_mm, min(depth_mm, self.radius_mm) + stroke_mm / 2) ** 2
-        return CAUTION_LOGIT + steepness * rough_distances_mm(self.seeds, self.window.shape, sample_mm) ** 2
+        spacing_mm, depth_mm = self.scan.spacing_mm, request.depth_mm
+        stroke_mm = length_mm(request.wrong, spacing_mm)
+        reach_mm = REACH_DEPTHS * depth_mm + REACH_LENGTHS * stroke_mm + REACH_VOXELS * float(spacing_mm.min())
+        reaches_mm = np.where(self.is_imported, np.float32(reach_mm), np.float32(OWN_REACH * reach_mm))
+        stake_mm = max(request.radius_mm, STAKE_DEPTHS * depth_mm + stroke_mm / 2)
+        return CAUTION_LOGIT + (REACH_LOGIT / reaches_mm**2 + RADIUS_LOGIT / stake_mm**2) * distances_mm**2
 
     def _islands(self, removed: np.ndarray) -> np.ndarray:
         """The small parts that a cut leaves behind, if nothing speaks for them and the window shows them whole."""

@@ -44,10 +44,10 @@ def answered(
 
 @one_blas_thread()
 def with_proposals(cascade: Cascade, before: State, proposals: Sequence[Proposal], amount: float) -> State:
-    """The state after proposals that `answered` made, at another amount."""
-    state = before
+    """The state after proposals that `answered` made, at another amount. To be quick, it is not deformed."""
+    state, stages = before, replace(cascade.stages, deformation_steps=0)
     for proposal in proposals:
-        state = with_proposal(state, proposal, amount, cascade.stages)
+        state = with_proposal(state, proposal, amount, stages)
     return _finished(before, state, cascade)
 
 

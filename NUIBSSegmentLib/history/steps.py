@@ -97,10 +97,10 @@ class History:
     def add(self, given: Input, settings: Settings) -> InputId:
         """Put an input after all others."""
         earlier, handle = self.entries, self._new_handle()
-        if not (self._steps and self._steps[-1].is_open and self._batch):
-            self._batch = handle
-        batch = earlier[-1].batch if isinstance(given, Adjust) else self._batch
-        self._change((*earlier, Entry(handle, given, settings, batch)))
+        batch = self._batch if self._is_open and self._batch else handle
+        entry = Entry(handle, given, settings, earlier[-1].batch if isinstance(given, Adjust) else batch)
+        self._change((*earlier, entry))
+        self._batch = batch
         return handle
 
     def replace(self, handle: InputId, given: Input, settings: Settings) -> None:
@@ -172,14 +172,20 @@ class History:
         waiting = [step for step in steps if not step.snapshot and key_of(step.entries) == job.key]
         self._keep(state, self._snapshot_for(job.done), waiting)
 
+    @property
+    def _is_open(self) -> bool:
+        return bool(self._steps) and self._steps[-1].is_open
+
     def _new_handle(self) -> InputId:
         self._last_handle += 1
         return self._last_handle
 
     def _change(self, entries: Entries) -> None:
         self._undone.clear()
-        if self._steps and self._steps[-1].is_open:
+        if self._is_open:
             self._steps.pop()
+        else:
+            self._batch = 0
         if entries != self.entries:
             self._steps.append(Step(entries, is_open=True))
 

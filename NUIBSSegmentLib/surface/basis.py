@@ -6,6 +6,7 @@ appended or inserted without changing the function.
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -32,10 +33,17 @@ def nonzero_splines(knots: np.ndarray, positions: np.ndarray) -> tuple[np.ndarra
 
 
 def basis_matrix(knots: np.ndarray, positions: np.ndarray) -> np.ndarray:
-    """(positions, splines)."""
+    """(positions, splines), read-only. One edit asks for the same ones several times, so the latest are kept."""
+    return _basis_matrix(np.asarray(knots, float).tobytes(), np.asarray(positions, float).tobytes())
+
+
+@functools.lru_cache(24)
+def _basis_matrix(knot_bytes: bytes, position_bytes: bytes) -> np.ndarray:
+    knots, positions = np.frombuffer(knot_bytes), np.frombuffer(position_bytes)
     indices, values = nonzero_splines(knots, positions)
     matrix = np.zeros((len(positions), len(knots) - 4))
     np.add.at(matrix, (np.arange(len(positions))[:, None], indices), values)
+    matrix.flags.writeable = False
     return matrix
 
 

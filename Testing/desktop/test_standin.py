@@ -79,7 +79,8 @@ def test_painting_applying_and_returning_in_the_effect(a_desktop, a_stage, a_pha
     a_desktop.process_events()
     assert dice(a_stage.voxels(), a_phantom.truth) > 0.95
     a_stage.editor.logic.Undo()
-    wait_for("0.00 ml")
+    wait_for("ml, not applied")
+    assert not a_stage.voxels().any()
     form.widgets["trace"].click()
     wait_until(lambda: form.widgets["next_plane"].visible, a_desktop.process_events)
     form.widgets["follow_image"].click()

@@ -3,6 +3,7 @@
 import io
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
@@ -12,6 +13,7 @@ from support.scans import ball, scan_of
 
 from NUIBSSegmentLib import Segmenter
 
+pytestmark = pytest.mark.quick
 SIDE_MM = 56
 ACTIONS = "inside", "inside", "outside", "outside", "agree", "adjust", "contour", "drag"
 

@@ -15,6 +15,7 @@ from NUIBSSegmentLib.errors import InputWarning
 from NUIBSSegmentLib.files.curves import read_contours
 from NUIBSSegmentLib.files.labels import read_labels
 
+pytestmark = pytest.mark.quick
 VOXELS = np.random.default_rng(0).integers(0, 3, (4, 5, 6), np.uint8)
 SCAN = Volume(VOXELS, [[-1, 0, 0, -10], [0, -1, 0, -20], [0, 0, 2, 30], [0, 0, 0, 1]])
 TURNED = np.vstack([np.c_[Rotation.from_euler("x", 0.3).as_matrix() * [1, 1, 2], [5, 6, 7]], [0, 0, 0, 1]])

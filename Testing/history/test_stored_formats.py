@@ -80,7 +80,7 @@ def test_a_scene_of_release_0_2_1(a_scene):
 
 def test_saved_work_of_version_2():
     segmenter = Segmenter.load(VERSION_2 / "work.nuibs", Volume.read(RELEASE_0_2_1 / "scan.nrrd"))
-    assert kinds(segmenter.inputs) == "Start Fence Rectangle Stroke Adjust Contours Drag Limit Smooth".split()
+    assert " ".join(kinds(segmenter.inputs)) == "Start Fence Rectangle Stroke Adjust Contours Drag Limit Smooth"
     for expected in reversed(list(np.load(VERSION_2 / "work-masks.npz").values())):
         assert segmenter.is_current and np.array_equal(segmenter.update().mask, expected)
         segmenter.undo()

@@ -11,6 +11,8 @@ from NUIBSSegmentLib import InputError, Plane, Volume
 from NUIBSSegmentLib.image.crop import Crop
 from NUIBSSegmentLib.image.volume import as_points
 
+pytestmark = pytest.mark.quick
+
 
 def random_volume(seed):
     rng = np.random.default_rng(seed)

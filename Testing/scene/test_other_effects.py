@@ -11,6 +11,7 @@ from NUIBSSegmentLib.editing.inputs import Stroke
 from NUIBSSegmentLib.scene.mrml import nodes_of
 from NUIBSSegmentLib.scene.surfaces import restore_surfaces
 
+pytestmark = pytest.mark.quick
 BUMP = [[-22, 0, 0], [-27, 0, 0]]
 
 
