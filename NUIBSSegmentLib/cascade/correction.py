@@ -58,10 +58,10 @@ def correct(
     """
     painted, spacing_mm = Box.around(stroke), scan.spacing_mm
     part = min(mask_clusters(clues.result, spacing_mm), key=lambda part: painted.gap_voxels(part.box))
-    structure, radius_mm = part.box | painted, ball_radius_mm(clues.result, spacing_mm)
+    structure, size_mm = part.box | painted, ball_radius_mm(clues.result, spacing_mm)
     wrong, with_rim = stroke[clues.result.at(stroke) != (side > 0)], part.box.grown(1) & scan.box
-    depth_mm = min(float(gaps_mm(wrong, Crop(with_rim, part.over(with_rim)), spacing_mm).max()), radius_mm)
-    request = _Request(stroke, side, wrong, depth_mm, radius_mm)
+    depth_mm = min(float(gaps_mm(wrong, Crop(with_rim, part.over(with_rim)), spacing_mm).max()), size_mm)
+    request = _Request(stroke, side, wrong, depth_mm, size_mm)
     margin_mm = max(WINDOW_SHARE * (structure.shape * spacing_mm).max(), WINDOW_DEPTHS * depth_mm)
     box = frame(painted.grown(margin_mm / spacing_mm), spacing_mm, scan.shape, zoom_out=1, roundness=0.7)
     around = structure.grown((structure.shape * spacing_mm).max() / spacing_mm)

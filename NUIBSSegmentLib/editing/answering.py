@@ -11,8 +11,9 @@ from ..cascade.device import one_blas_thread
 from ..image.clusters import clusters_of
 from ..image.volume import Volume
 from .inputs import Automatic, Input, Rectangle, Stroke
-from .painting import Painter, Proposal, with_proposal
+from .painting import Painter
 from .precedence import painted_marks, region_of
+from .proposals import Proposal, with_proposal
 from .state import State
 
 

@@ -23,13 +23,13 @@ from .inputs import Adjust, Automatic, Contours, Drag, Fence, Input, Limit, Over
 from .job import Entry, Job, Key, Settings, key_of
 from .masks import fenced, trimmed, with_mask
 from .precedence import fence_of, limit_of, painted_marks
+from .proposals import Proposal
 from .settling import Rules, settled
 from .state import State
 from .tracing import Tracer
 
 if TYPE_CHECKING:
     from ..cascade.cascades import Cascade, DenseCascade
-    from .painting import Proposal
 
 Outcome = TypeVar("Outcome")
 NO_SITE_MODEL = "Segmenting automatically needs a model from 'nuibs train'. Choose one."

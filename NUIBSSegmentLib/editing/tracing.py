@@ -24,6 +24,7 @@ from ..surface.surface import Surface
 from .inputs import Contours, Input, Stroke
 from .marking import EVERY_VOXEL, traced_marks
 from .precedence import Standing, painted_marks, since_start, traces_of
+from .proposals import with_proposal
 from .settling import Rules, settled
 from .state import State
 
@@ -102,7 +103,7 @@ class Tracer:
         """What the new planes contradict acts as a stroke, except on a drag, of which the image knows nothing."""
         if not (cascade := self._cascade):
             return state
-        from .painting import Painter, with_proposal
+        from .painting import Painter
 
         for index, foreground in enumerate((True, False)):
             voxels = self._contradicted(state)[index]

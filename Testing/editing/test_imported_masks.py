@@ -5,6 +5,7 @@ import tracemalloc
 import numpy as np
 import pytest
 from scipy import ndimage
+from support.inputs import middle_stroke
 from support.measures import dice
 from support.real_scans import read_case
 from support.scans import ball, scan_of, volume_of
@@ -45,6 +46,16 @@ def test_a_click_in_a_leak_takes_the_leak_and_leaves_the_liver(the_shared_folder
     segmenter.add_stroke([np.unravel_index(depth.argmax(), depth.shape)], foreground=False)
     mask = segmenter.update().mask
     assert mask[liver].mean() > 0.98 and mask[leak].mean() < 0.5
+
+
+def test_filling_a_deep_bite_leaves_the_rest_of_the_mask_alone(the_shared_folder):
+    scan, truth = read_case(the_shared_folder, "sarcoma_mr/STS_005")
+    centre_mm = rim_voxels(truth, 1)[0] * scan.spacing_mm
+    bite = ball(truth.shape, centre_mm, 32, scan.spacing_mm) & truth
+    segmenter = started_from(scan, truth & ~bite)
+    segmenter.add_stroke(middle_stroke(ndimage.distance_transform_edt(bite, scan.spacing_mm) > 9))
+    mask, far = segmenter.update().mask, ~ball(truth.shape, centre_mm, 50, scan.spacing_mm)
+    assert mask[bite].mean() > 0.6 and np.array_equal(mask[far], truth[far])
 
 
 def test_removing_over_a_quarter_of_an_imported_mask_is_said():
