@@ -13,7 +13,7 @@ from .surface import OUTSIDE, Surface
 DEFORM_STEPS = 3
 DIRAC_WIDTH = 0.1
 EDIT_GAP_VOXELS = 2.5
-REFIT_ROUNDS = 4
+REFIT_ROUNDS, ONE_WAY_ROUNDS = 4, 6
 
 
 def deform(
@@ -72,9 +72,15 @@ def refit(surface: Surface, target: Crop, reach: np.ndarray, steps: int = DEFORM
     solver, change = RidgeSolver(basis, ridge=3e-3), np.zeros_like(start)
     for _ in range(REFIT_ROUNDS):
         change += free * solver.solve(wanted - basis.evaluate(start + change))
-        change[side * change < 0] = 0
     fitted = deform(surface.plus(basis.block, change), box.axes(), confidence(wanted + OUTSIDE), steps, free=free)
-    return fitted.one_way_from(surface, side) if side else fitted
+    if not side:
+        return fitted
+    change, transposed = fitted.coefficients[basis.block] - start, [factor.T for factor in basis.factors]
+    goal, weights = basis.evaluate(change), contract(np.ones_like(wanted), transposed) + 1e-6
+    for _ in range(ONE_WAY_ROUNDS):  # cutting the change off once would overshoot, so it descends while cut off
+        change[side * change < 0] = 0
+        change += 1.8 * free * contract(goal - basis.evaluate(change), transposed) / weights
+    return surface.plus(basis.block, side * np.maximum(side * change, 0))
 
 
 def confidence(field: np.ndarray) -> np.ndarray:

@@ -140,11 +140,6 @@ class Surface:
         matrices = [insertion_matrix(old, new).astype(np.float32) for old, new in zip(self.knots, knots, strict=True)]
         return Surface(self.grid, knots, contract(self.coefficients, matrices))
 
-    def one_way_from(self, earlier: Surface, side: int) -> Surface:
-        """This edit of a surface, without what it moves against `side`: 1 only adds, and −1 only removes."""
-        extreme = np.maximum if side > 0 else np.minimum
-        return Surface(self.grid, self.knots, extreme(self.coefficients, earlier.on_knots(self.knots).coefficients))
-
     def plus(self, block: tuple[slice, ...], change: np.ndarray) -> Surface:
         """With a change added to a block of the coefficients."""
         coefficients = self.coefficients.copy()
