@@ -34,8 +34,8 @@ TRUSTED_SHARE = 0.7
 RIM_SHARE = 0.05
 """For the same reason, a window reaches this much beyond the box whose answers are used."""
 NEARBY_VOXELS = 40
-CLICK_BOLDNESS, BOX_BOLDNESS, LATER_BOX_BOLDNESS = 1.0, 1.5, 0.5
-"""Logits that are added to a first look, and to later ones. The network hedges where it knows little of the extent."""
+BOLDNESS = {"box": (1.5, 0.5), "loops": (1, -0.2), "click": (0.7, -0.25), "stroke": (0, -0.3)}
+"""Logits that are added to the first look and to later ones, since the network hedges at first about the extent."""
 
 
 class Search:
@@ -166,8 +166,12 @@ class Search:
 
     def _boldness(self, is_first: bool) -> float:
         if len(self.boxed) and not len(self.marks.inside):
-            return BOX_BOLDNESS if is_first else LATER_BOX_BOLDNESS
-        return CLICK_BOLDNESS if is_first and not len(self.nearby) and is_click(self.seeds, self.scan.spacing_mm) else 0
+            kind = "box"
+        elif len(self.nearby):
+            kind = "loops"
+        else:
+            kind = "click" if is_click(self.seeds, self.scan.spacing_mm) else "stroke"
+        return BOLDNESS[kind][0 if is_first else 1]
 
     def _structure(self, field: Crop) -> Crop:
         mask = Crop(field.box, field.array > 0).trimmed()

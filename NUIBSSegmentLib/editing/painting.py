@@ -13,7 +13,7 @@ from ..cascade.scores import Answer, stability
 from ..image.box import Box
 from ..image.clusters import mask_clusters
 from ..image.crop import Crop
-from ..image.morphology import ball_radius_mm, dilate, gaps_mm, parts_at
+from ..image.morphology import dilate, parts_at
 from ..image.volume import Volume
 from .inputs import Input, Rectangle, Stroke
 from .marking import rectangle_marks
@@ -25,9 +25,10 @@ CONTRADICTING_SHARE = 0.1
 """A stroke agrees with a first guess if less than this share of it lies on the wrong side."""
 AWAY_VOXELS = 8
 """An inside stroke is in a new part if the result comes no nearer than this many of the finest voxels."""
-NEARBY_RADII, SAME_PART_SHARE = 2, 0.2
-STABLE, CLEAR, MOST_GROWTH = 0.25, 0.55, 1.2
-"""Near the result, a new part must be clear, or else stable and not much larger than the result."""
+SAME_PART_SHARE = 0.2
+"""A search has only found an imported mask again if this share of its answer lies in that mask."""
+STABILITIES, AMOUNTS = (0.45, 0.65), (-0.5, 0)
+"""A new part is taken at a lower amount the less stable it is, since a leak would spoil what has been accepted."""
 SKIN_VOXELS = 3
 
 
@@ -46,7 +47,7 @@ class Painter:
         if stroke.foreground and self._is_away(stroke.voxels):
             standing = self._standing(stroke)
             clues = Clues(Marks(stroke.voxels, standing.clues.marks.outside))
-            if self._is_credible(answer := self._search(clues), stroke.voxels, standing.clues.imported):
+            if answer := self._new_part(self._search(clues), standing.clues.imported):
                 return Proposal(self._without_skin(answer, stroke.voxels), 1, standing, stroke.voxels)
         if may_improve and len(wrong) < CONTRADICTING_SHARE * len(stroke.voxels):
             return self._improvement(stroke) or (self.correction(stroke) if len(wrong) else None)
@@ -119,18 +120,15 @@ class Painter:
         marks = Marks(stroke.voxels, NO_VOXELS) if stroke.foreground else Marks(NO_VOXELS, stroke.voxels)
         return Standing(self._earlier, self._state, marks)
 
-    def _is_credible(self, new_part: Answer, voxels: np.ndarray, imported: Crop | None) -> bool:
-        """Not if the search has only found an imported mask again, or is doubtful close to the result, as a leak is."""
-        mask, spacing_mm = self._state.mask, self._scan.spacing_mm
-        gap_mm = gaps_mm(voxels, Crop(box := mask.box.grown(1), mask.over(box)), spacing_mm).min()
-        if gap_mm > NEARBY_RADII * ball_radius_mm(mask, spacing_mm):
-            return True
-        found = Crop((field := new_part(0)).box, field.array > 0)
-        if imported and found.intersection(imported).voxel_count > SAME_PART_SHARE * found.voxel_count:
-            return False
-        return stability(new_part) >= (
-            STABLE if found.without(mask).voxel_count <= MOST_GROWTH * mask.voxel_count else CLEAR
-        )
+    def _new_part(self, found: Answer, imported: Crop | None) -> Answer | None:
+        """None if the search has found an imported mask again, which a correction mends better."""
+        if self._state.is_empty:
+            return found
+        mask = Crop((field := found(0)).box, field.array > 0)
+        if imported and mask.intersection(imported).voxel_count > SAME_PART_SHARE * mask.voxel_count:
+            return None
+        less = float(np.interp(stability(found), STABILITIES, AMOUNTS))
+        return lambda amount: found(amount + less * (1 - amount) if amount > 0 else amount + less)
 
     def _is_away(self, voxels: np.ndarray) -> bool:
         spacing_mm = self._scan.spacing_mm
