@@ -25,3 +25,5 @@ class Clues(NamedTuple):
     """The mask that the user has seen."""
     imported: Crop | None = None
     """Another tool's mask. Wherever the result still agrees with it, it counts as much as a stroke."""
+    is_traced: bool = False
+    """Whether the new marks are a contour's, which speaks only of its plane however deep it cuts."""

@@ -36,13 +36,17 @@ def widened(box: Box, around: list[np.ndarray], by_mm: float, scan: Grid) -> Box
     return box & scan.box
 
 
-def rounded_off(field: Crop, window: Box, scan: Box) -> Crop:
-    """A field that ends in a curve short of the window's faces, where it would end in their straight edges."""
+def rounded_off(field: Crop, window: Box, scan: Box, squareness: int = 2) -> Crop:
+    """A field that ends in a curve short of the window's faces, where it would end in their straight edges.
+
+    :param squareness: 2 keeps it within an ellipsoid, and a higher even number lets it further into the corners.
+    """
     shares = []
     for axis, voxels in enumerate(field.box.axes()):
         low, high = window.low[axis], window.high[axis]
         share = np.float32((2 * voxels + 1 - low - high) / (high - low))
-        shares.append(share * np.where(share < 0, low > scan.low[axis], high < scan.high[axis]))
-    k, j, i = np.ix_(*(share**4 for share in shares))
-    ceiling = (1 - (k + j + i) ** 0.25) / (1 - FADE_FROM) * 2 - 0.2
+        is_open = np.where(share < 0, low > scan.low[axis], high < scan.high[axis])
+        shares.append(np.where(is_open, share, share / 2))  # the scan's own faces may be reached
+    k, j, i = np.ix_(*(share**squareness for share in shares))
+    ceiling = (1 - (k + j + i) ** (1 / squareness)) / (1 - FADE_FROM) * 2 - 0.2
     return Crop(field.box, np.minimum(field.array, ceiling.clip(-1)))

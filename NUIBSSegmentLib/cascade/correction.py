@@ -22,8 +22,8 @@ from .window import Window, frame
 
 WINDOW_SHARE, WINDOW_DEPTHS = 0.2, 2
 """The window first reaches this share of the structure's length beyond the stroke, or this many times its depth."""
-DEEP_RADII = 0.5
-"""A stroke that lies this deep in a mask is no touch-up. It overrules an import as far as its first window reaches."""
+DEEP_RADII, OVERRULED_DEPTHS = 0.5, 3
+"""An Outside stroke this deep in an imported mask is no touch-up. It overrules the import for that many depths."""
 CAUTION_LOGIT = -0.1
 """How sure the network must be right at the stroke, which itself speaks for the change."""
 REACH_LOGIT, SUREST_LOGIT = 4, 8
@@ -47,6 +47,8 @@ class _Request(NamedTuple):
     """How far these get from the result's boundary, up to the result's radius."""
     radius_mm: float
     """That of a ball as large as the result."""
+    overruled_mm: float
+    """How far around it an import does not count."""
 
 
 def correct(
@@ -61,8 +63,9 @@ def correct(
     structure, size_mm = part.box | painted, ball_radius_mm(clues.result, spacing_mm)
     wrong, with_rim = stroke[clues.result.at(stroke) != (side > 0)], part.box.grown(1) & scan.box
     depth_mm = min(float(gaps_mm(wrong, Crop(with_rim, part.over(with_rim)), spacing_mm).max()), size_mm)
-    request = _Request(stroke, side, wrong, depth_mm, size_mm)
-    margin_mm = max(WINDOW_SHARE * (structure.shape * spacing_mm).max(), WINDOW_DEPTHS * depth_mm)
+    overrules = clues.imported is not None and not clues.is_traced and side < 0 and depth_mm > DEEP_RADII * size_mm
+    request = _Request(stroke, side, wrong, depth_mm, size_mm, OVERRULED_DEPTHS * depth_mm if overrules else 0)
+    margin_mm = max(WINDOW_SHARE * (structure.shape * spacing_mm).max(), WINDOW_DEPTHS * depth_mm, request.overruled_mm)
     box = frame(painted.grown(margin_mm / spacing_mm), spacing_mm, scan.shape, zoom_out=1, roundness=0.7)
     around = structure.grown((structure.shape * spacing_mm).max() / spacing_mm)
     for zoom in range(MOST_ZOOMS):
@@ -83,8 +86,8 @@ class _Correction:
         self.inside, self.seeds = window.pick(clues.result), window.samples_at(request.wrong)
         distances_mm = rough_distances_mm(self.seeds, window.shape, window.step * scan.spacing_mm)
         self.is_imported = window.pick(clues.imported) == self.inside if clues.imported else np.False_
-        if request.side < 0 and request.depth_mm > DEEP_RADII * request.radius_mm:
-            self.is_imported &= distances_mm > WINDOW_DEPTHS * request.depth_mm
+        if request.overruled_mm:
+            self.is_imported &= distances_mm > request.overruled_mm
         previous = self.inside * np.float32(2) - 1
         latest = Marks(request.voxels, NO_VOXELS) if self.side > 0 else Marks(NO_VOXELS, request.voxels)
         look = Look(scan, window, clues.marks, latest, previous, previous * self.is_imported, clues.boxed)
@@ -114,7 +117,7 @@ class _Correction:
         stroke_mm = length_mm(request.wrong, spacing_mm)
         reach_mm = REACH_DEPTHS * depth_mm + REACH_LENGTHS * stroke_mm + REACH_VOXELS * float(spacing_mm.min())
         reaches_mm = np.where(self.is_imported, np.float32(reach_mm), np.float32(OWN_REACH * reach_mm))
-        stake_mm = max(request.radius_mm, STAKE_DEPTHS * depth_mm + stroke_mm / 2)
+        stake_mm = max(request.radius_mm, STAKE_DEPTHS * depth_mm + request.overruled_mm + stroke_mm / 2)
         return CAUTION_LOGIT + (REACH_LOGIT / reaches_mm**2 + RADIUS_LOGIT / stake_mm**2) * distances_mm**2
 
     def _islands(self, removed: np.ndarray) -> np.ndarray:

@@ -34,7 +34,7 @@ TRUSTED_SHARE = 0.7
 RIM_SHARE = 0.05
 """For the same reason, a window reaches this much beyond the box whose answers are used."""
 NEARBY_VOXELS = 40
-BOLDNESS = {"box": (1.5, 0.5), "loops": (1, -0.2), "click": (0.7, -0.25), "stroke": (0, -0.3)}
+BOLDNESS = {"box": (1.5, 0.5), "loops": (0.5, -0.25), "click": (0.7, -0.25), "stroke": (0, -0.3)}
 """Logits that are added to the first look and to later ones, since the network hedges at first about the extent."""
 
 
@@ -94,7 +94,7 @@ class Search:
             shift = shift * np.minimum(distances_mm / np.median(distances_mm[inside][::7]), 3)
         moved = to_field(to_logits(known) + shift)
         if amount > 0:
-            moved = np.maximum(known, rounded_off(Crop(box, moved), self.field.box, self.scan.box).array)
+            moved = np.maximum(known, rounded_off(Crop(box, moved), self.field.box, self.scan.box, 4).array)
         return Crop(box, np.where(known == 0, known, moved))
 
     def _follow(self, ends: list[np.ndarray], radius: float) -> None:

@@ -53,10 +53,10 @@ class Painter:
             return self._improvement(stroke) or (self.correction(stroke) if len(wrong) else None)
         return self.correction(stroke) if len(wrong) else None
 
-    def correction(self, stroke: Stroke, is_cautious: bool = False) -> Proposal:
-        """For a stroke that contradicts the result. If it `is_cautious`, all the result counts as imported."""
+    def correction(self, stroke: Stroke, is_traced: bool = False) -> Proposal:
+        """For a stroke that contradicts the result. If it `is_traced`, all the result counts as imported."""
         standing, mask = self._standing(stroke), self._state.mask
-        clues = standing.clues._replace(imported=mask) if is_cautious else standing.clues
+        clues = standing.clues._replace(imported=mask, is_traced=True) if is_traced else standing.clues
         answer = self._cascade.correct(self._scan, clues, stroke.voxels, stroke.side, self._progress)
         return Proposal(answer, stroke.side, standing, stroke.voxels[mask.at(stroke.voxels) != stroke.foreground])
 
