@@ -24,7 +24,7 @@ WINDOW_SHARE, WINDOW_DEPTHS = 0.2, 2
 """The window first reaches this share of the structure's length beyond the stroke, or this many times its depth."""
 DEEP_RADII, OVERRULED_DEPTHS = 0.5, 3
 """An Outside stroke this deep in an imported mask is no touch-up. It overrules the import for that many depths."""
-CAUTION_LOGIT = -0.1
+CAUTION_LOGIT = -0.35
 """How sure the network must be right at the stroke, which itself speaks for the change."""
 REACH_LOGIT, SUREST_LOGIT = 4, 8
 """At a stroke's reach the network must be that much surer. It is never sure enough half as far again."""
@@ -32,7 +32,7 @@ REACH_DEPTHS, REACH_LENGTHS, REACH_VOXELS = 3, 0.5, 3
 """A stroke reaches as far as the sum of these: of its depth in the error, of its length, and of the finest voxels."""
 OWN_REACH = 3
 """A stroke reaches this many times as far into the network's own result as into an imported mask."""
-RADIUS_LOGIT, STAKE_DEPTHS = 2.3, 1.5
+RADIUS_LOGIT, STAKE_DEPTHS = 2.8, 1.5
 """It must also be this much surer a radius of the structure away, or so many depths, since more is at stake there."""
 
 

@@ -34,7 +34,7 @@ TRUSTED_SHARE = 0.7
 RIM_SHARE = 0.05
 """For the same reason, a window reaches this much beyond the box whose answers are used."""
 NEARBY_VOXELS = 40
-BOLDNESS = {"box": (1.5, 0.5), "loops": (0.5, -0.25), "click": (0.7, -0.25), "stroke": (0, -0.3)}
+BOLDNESS = {"box": (1.5, 0.5), "loops": (0.7, -0.25), "click": (0.7, -0.25), "stroke": (0, -0.3)}
 """Logits that are added to the first look and to later ones, since the network hedges at first about the extent."""
 
 
