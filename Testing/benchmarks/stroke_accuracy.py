@@ -4,7 +4,7 @@ import sys
 
 import matplotlib.pyplot as plt
 import numpy as np
-from common import DATA, ROOT
+from common import DATA
 
 # isort: split
 import methods
@@ -45,4 +45,4 @@ for method, label in LABELS.items():
 panel.set(xlabel="Corrective strokes after the opening", ylabel="Dice, mean of sets")
 panel.grid(alpha=0.3)
 panel.legend(loc="lower right")
-figure.savefig(ROOT / "docs/images/dice.png", dpi=100)
+figure.savefig("dice.png", dpi=100)
