@@ -12,6 +12,7 @@ from support.scans import ball, scan_of
 
 from NUIBSSegmentLib import InputError, Segmenter, Volume
 
+pytestmark = pytest.mark.quick
 ACTIONS = "inside", "outside", "contour", "drag", "remove", "undo", "redo", "reload"
 A_CUT = line((52, 60, 65), (52, 60, 90))
 A_BUMP = line((30, 64, 50), (30, 64, 64))
@@ -198,8 +199,6 @@ def test_a_process_that_is_killed_while_it_saves_leaves_the_earlier_file_whole(t
     code = """
 import os, sys
 from NUIBSSegmentLib.files.atomic import replacing
-
-pytestmark = pytest.mark.quick
 with replacing(sys.argv[1]) as scratch:
     scratch.write_text("half of it")
     os._exit(0)

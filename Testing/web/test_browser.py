@@ -39,9 +39,9 @@ def a_centred_glioma(a_glioma):
     return Case(a_glioma.scan.cropped(box), a_glioma.truth[box.slices])
 
 
-def outwards(spots, by_pixels):
-    """A drag from the rightmost spot, away from the others."""
-    start = spots[spots[:, 0].argmax()]
+def outwards(spots, by_pixels, towards=(1, 0)):
+    """A drag from the spot that is furthest towards a side of the screen, away from the others."""
+    start = spots[(spots @ towards).argmax()]
     heading = start - spots.mean(0)
     return np.linspace(start, start + by_pixels * heading / np.linalg.norm(heading), 5)
 
@@ -135,7 +135,7 @@ def test_tracing_with_a_suggested_plane_and_moving_a_point(a_browser, a_phantom,
         tab.page.screenshot(path=tmp_path / "traced.png")
         three_planes = tab.summary.inner_text()
         with tab.changing_the_preview():
-            tab.drag(outwards(tab.spots("Green", CONTOUR_COLOUR), 20))
+            tab.drag(outwards(tab.spots("Green", CONTOUR_COLOUR), 20, (1, -1)))  # where no later contour crosses
         tab.button("Apply").click()
         expect(tab.summary).not_to_contain_text("not applied")
         coronal = case.scan.nearest_voxels(tab.plane("Green").origin)[1]
