@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..image.box import Box
-from ..image.clusters import length_mm, mask_clusters
+from ..image.clusters import length_mm, nearest_cluster
 from ..image.crop import Crop
 from ..image.morphology import ball_radius_mm, dilate, gaps_mm, parts_at, rough_distances_mm
 from ..image.volume import Volume
@@ -15,7 +15,7 @@ from .classifier import Classifier
 from .clues import Clues, Progress
 from .contacts import contacts, widened
 from .features import Look
-from .marks import NO_VOXELS, Marks
+from .marks import Marks
 from .scores import ADJUST_LOGITS, Answer, to_field
 from .search import ISLAND_SHARE, MARGIN_VOXELS, MOST_ZOOMS
 from .window import Window, frame
@@ -59,7 +59,7 @@ def correct(
     The window widens for as long as that change reaches its border.
     """
     painted, spacing_mm = Box.around(stroke), scan.spacing_mm
-    part = min(mask_clusters(clues.result, spacing_mm), key=lambda part: painted.gap_voxels(part.box))
+    part = nearest_cluster(clues.result, painted, spacing_mm)
     structure, size_mm = part.box | painted, ball_radius_mm(clues.result, spacing_mm)
     wrong, with_rim = stroke[clues.result.at(stroke) != (side > 0)], part.box.grown(1) & scan.box
     depth_mm = min(float(gaps_mm(wrong, Crop(with_rim, part.over(with_rim)), spacing_mm).max()), size_mm)
@@ -89,7 +89,7 @@ class _Correction:
         if request.overruled_mm:
             self.is_imported &= distances_mm > request.overruled_mm
         previous = self.inside * np.float32(2) - 1
-        latest = Marks(request.voxels, NO_VOXELS) if self.side > 0 else Marks(NO_VOXELS, request.voxels)
+        latest = Marks.on_side(request.voxels, self.side)
         look = Look(scan, window, clues.marks, latest, previous, previous * self.is_imported, clues.boxed)
         logits = classifier.classify(look, refine=True, tune=True)
         self.scores = np.minimum(self.side * logits, SUREST_LOGIT) - self._caution(request, distances_mm)

@@ -23,6 +23,11 @@ class Marks(NamedTuple):
         """The marks of all groups."""
         return cls(*(np.vstack(voxels) for voxels in zip(NO_MARKS, *groups, strict=True)))
 
+    @classmethod
+    def on_side(cls, voxels: np.ndarray, side: int) -> Marks:
+        """Voxels that are all inside, for the side 1, or all outside, for −1."""
+        return cls(voxels, NO_VOXELS) if side > 0 else cls(NO_VOXELS, voxels)
+
     def imposed(self, field: Crop) -> np.ndarray:
         """The field's own array, changed so that the painted voxels are firmly on their side."""
         for voxels, side in zip(self, (1, -1), strict=True):

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-import numpy as np
-
 from ..image.clusters import mask_clusters
 from ..image.crop import Crop
-from ..image.morphology import dilate
+from ..image.morphology import dilate, radii_voxels
 from ..surface.deform import refit
 from ..surface.fit import BAND_VOXELS, fit_mask, signed_distance
 from .state import State
@@ -31,7 +29,7 @@ def with_mask(state: State, mask: Crop) -> State:
     for cluster in clusters[:MOST_CLUSTERS]:
         box = cluster.box.grown(2 * BAND_VOXELS) & grid.box
         field = signed_distance(mask.over(box), grid.spacing_mm)
-        reach = dilate(cluster.over(box), np.maximum(1, BAND_VOXELS * grid.spacing_mm.min() / grid.spacing_mm))
+        reach = dilate(cluster.over(box), radii_voxels(BAND_VOXELS, grid.spacing_mm))
         surface = refit(surface, Crop(box, field), reach, steps=0)
     return replace(state, surface=surface, mask=mask)
 

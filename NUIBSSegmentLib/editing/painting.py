@@ -11,9 +11,9 @@ from ..cascade.clues import Clues, Progress
 from ..cascade.marks import NO_VOXELS, Marks
 from ..cascade.scores import Answer, stability
 from ..image.box import Box
-from ..image.clusters import mask_clusters
+from ..image.clusters import nearest_cluster
 from ..image.crop import Crop
-from ..image.morphology import dilate, parts_at
+from ..image.morphology import dilate, parts_at, radii_voxels
 from ..image.volume import Volume
 from .inputs import Input, Rectangle, Stroke
 from .marking import rectangle_marks
@@ -49,8 +49,9 @@ class Painter:
             clues = Clues(Marks(stroke.voxels, standing.clues.marks.outside))
             if answer := self._new_part(self._search(clues), standing.clues.imported):
                 return Proposal(self._without_skin(answer, stroke.voxels), 1, standing, stroke.voxels)
-        if may_improve and len(wrong) < CONTRADICTING_SHARE * len(stroke.voxels):
-            return self._improvement(stroke) or (self.correction(stroke) if len(wrong) else None)
+        agrees = len(wrong) < CONTRADICTING_SHARE * len(stroke.voxels)
+        if may_improve and agrees and (improvement := self._improvement(stroke)):
+            return improvement
         return self.correction(stroke) if len(wrong) else None
 
     def correction(self, stroke: Stroke, is_traced: bool = False) -> Proposal:
@@ -77,7 +78,7 @@ class Painter:
         if self._state.is_empty:
             return None
         painted, spacing_mm = Box.around(stroke.voxels), self._scan.spacing_mm
-        part = min(mask_clusters(self._state.mask, spacing_mm), key=lambda part: painted.gap_voxels(part.box))
+        part = nearest_cluster(self._state.mask, painted, spacing_mm)
         around = part.box.grown((part.box.shape * spacing_mm).max() / 2 / spacing_mm)
         standing = self._standing(stroke)
         (inside, outside), boxed = standing.clues.marks, standing.clues.boxed
@@ -105,7 +106,7 @@ class Painter:
     def _without_skin(self, new_part: Answer, seeds: np.ndarray) -> Answer:
         """A search that finds the result again differs from it by a thin skin all round, which nobody has asked for."""
         mask, spacing_mm = self._state.mask, self._scan.spacing_mm
-        radii = np.maximum(1, SKIN_VOXELS * spacing_mm.min() / spacing_mm)
+        radii = radii_voxels(SKIN_VOXELS, spacing_mm)
 
         def answer(amount: float) -> Crop:
             box, field = new_part(amount)
@@ -117,8 +118,7 @@ class Painter:
         return answer
 
     def _standing(self, stroke: Stroke) -> Standing:
-        marks = Marks(stroke.voxels, NO_VOXELS) if stroke.foreground else Marks(NO_VOXELS, stroke.voxels)
-        return Standing(self._earlier, self._state, marks)
+        return Standing(self._earlier, self._state, Marks.on_side(stroke.voxels, stroke.side))
 
     def _new_part(self, found: Answer, imported: Crop | None) -> Answer | None:
         """None if the search has found an imported mask again, which a correction mends better."""
@@ -132,6 +132,6 @@ class Painter:
 
     def _is_away(self, voxels: np.ndarray) -> bool:
         spacing_mm = self._scan.spacing_mm
-        radii = np.maximum(1, AWAY_VOXELS * spacing_mm.min() / spacing_mm)
+        radii = radii_voxels(AWAY_VOXELS, spacing_mm)
         box = Box.around(voxels).grown(radii)
         return not (dilate(Crop.of_voxels(voxels).over(box), radii) & self._state.mask.over(box)).any()

@@ -12,7 +12,7 @@ from ..cascade.scores import Answer
 from ..cascade.stages import Stages
 from ..image.box import Box
 from ..image.crop import Crop
-from ..image.morphology import dilate, parts_at, radius_mm
+from ..image.morphology import dilate, parts_at, radii_voxels, radius_mm
 from ..surface.deform import refit
 from ..surface.fit import fit_scores
 from ..surface.surface import Surface
@@ -63,7 +63,7 @@ def _moved(state: State, field: Crop, proposal: Proposal, deformation_steps: int
     change = flipped & ~spared
     if len(proposal.seeds):
         change = parts_at(change, proposal.seeds - box.low)
-    reach = dilate(change, np.maximum(1, SEAM_VOXELS * spacing_mm.min() / spacing_mm)) & ~spared & (change | ~flipped)
+    reach = dilate(change, radii_voxels(SEAM_VOXELS, spacing_mm)) & ~spared & (change | ~flipped)
     target = side * np.maximum(side * values, side * state.surface.sample(box.axes()))
     return refit(state.surface, Crop(box, target), reach, deformation_steps, side)
 

@@ -15,7 +15,7 @@ from ..contours.shape import Shape
 from ..contours.trace import Trace, are_coplanar
 from ..image.box import Box
 from ..image.crop import Crop
-from ..image.morphology import dilate
+from ..image.morphology import dilate, radii_voxels
 from ..image.volume import Volume
 from ..surface.deform import refit
 from ..surface.fit import fit_scores
@@ -76,7 +76,7 @@ class Tracer:
         """The shape that all contours imply, except at and around the voxels that other inputs have `edited`."""
         self._progress("Interpolating the contours")
         fresh, spacing_mm = State.of(self._interpolation()), self._scan.spacing_mm
-        radii = np.maximum(1, KEPT_VOXELS * spacing_mm.min() / spacing_mm)
+        radii = radii_voxels(KEPT_VOXELS, spacing_mm)
         box = edited.box.grown(radii) & (fresh.mask.box | state.mask.box).grown(radii) & self._scan.box
         if not edited.box.is_empty and not box.is_empty:
             kept, standing = dilate(edited.over(box), radii), Standing(self._inputs, state)

@@ -61,6 +61,11 @@ def mask_clusters(mask: Crop, spacing_mm: np.ndarray) -> list[Crop]:
     return sorted(clusters, key=lambda cluster: -cluster.voxel_count)
 
 
+def nearest_cluster(mask: Crop, box: Box, spacing_mm: np.ndarray) -> Crop:
+    """The one of `mask_clusters` that lies nearest to a box. The mask must not be empty."""
+    return min(mask_clusters(mask, spacing_mm), key=lambda cluster: box.gap_voxels(cluster.box))
+
+
 def _cell_shape(side_voxels: int, spacing_mm: np.ndarray) -> np.ndarray:
     """Roughly a cube, with that many of the finest voxels along a side."""
     return np.maximum(1, np.rint(side_voxels * spacing_mm.min() / spacing_mm)).astype(int)

@@ -14,10 +14,15 @@ from .separable import resample
 ROUGH_LATTICE, ROUGH_POINTS, BOUNDARY_POINTS = (20, 20, 20), 48, 4000
 
 
-def dilate(mask: np.ndarray, radii_voxels: ArrayLike) -> np.ndarray:
-    """Dilation by a box."""
+def radii_voxels(finest_voxels: float, spacing_mm: np.ndarray) -> np.ndarray:
+    """A length in the finest voxels as voxels along each axis, but at least one, even across thick slices."""
+    return np.maximum(1, finest_voxels * spacing_mm.min() / spacing_mm)
+
+
+def dilate(mask: np.ndarray, radii: ArrayLike) -> np.ndarray:
+    """Dilation by a box, with radii in voxels."""
     grown = mask.copy()
-    for axis, radius in enumerate(np.broadcast_to(radii_voxels, 3)):
+    for axis, radius in enumerate(np.broadcast_to(radii, 3)):
         planes = np.moveaxis(grown, axis, 0)
         for _ in range(int(radius)):
             planes[1:] |= planes[:-1]
@@ -25,9 +30,9 @@ def dilate(mask: np.ndarray, radii_voxels: ArrayLike) -> np.ndarray:
     return grown
 
 
-def erode(mask: np.ndarray, radii_voxels: ArrayLike) -> np.ndarray:
+def erode(mask: np.ndarray, radii: ArrayLike) -> np.ndarray:
     """Erosion by a box. The array's border does not erode."""
-    return ~dilate(~mask, radii_voxels)
+    return ~dilate(~mask, radii)
 
 
 def near_distance_mm(mask: np.ndarray, spacing_mm: np.ndarray, limit_mm: float) -> np.ndarray:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..image.crop import Crop
-from ..image.morphology import dilate
+from ..image.morphology import dilate, radii_voxels
 from ..image.separable import contract
 from .basis import Axes, GridBasis, RidgeSolver
 from .surface import OUTSIDE, Surface
@@ -60,7 +60,7 @@ def refit(surface: Surface, target: Crop, reach: np.ndarray, steps: int = DEFORM
     if reached.box.is_empty:
         return surface
     spacing_mm = surface.grid.spacing_mm
-    gaps = np.maximum(1, EDIT_GAP_VOXELS * spacing_mm.min() / spacing_mm)
+    gaps = radii_voxels(EDIT_GAP_VOXELS, spacing_mm)
     box = reached.box.grown(3 * gaps) & surface.grid.box
     surface = surface.covering(box, gaps)
     basis, reach = GridBasis(surface.knots, box.axes()), reached.over(box)

@@ -17,7 +17,7 @@ from ..bayes import candidates
 from ..clues import Clues, Progress
 from ..cohort import Cohort, Scale
 from ..device import choose_device, fast_precision
-from ..marks import NO_VOXELS, Marks
+from ..marks import Marks
 from ..model_file import ModelFile
 from ..scores import ADJUST_LOGITS, Answer, to_field
 from ..search import ISLAND_SHARE
@@ -66,7 +66,7 @@ class PatchCascade:
         """The stroke's neighbourhood, classified again after fine-tuning."""
         box = Box.around(stroke).grown(NEIGHBOURHOOD_VOXELS // 2) & scan.box
         voxels = Crop(box, dilate(Crop.of_voxels(stroke).over(box), NEIGHBOURHOOD_VOXELS // 2)).voxels()
-        tuned = self._tuned(scan, Marks(stroke, NO_VOXELS) if side > 0 else Marks(NO_VOXELS, stroke), progress)
+        tuned = self._tuned(scan, Marks.on_side(stroke, side), progress)
         logits = self.logits(tuned, scan, voxels, progress)
         return lambda amount: _field_at(voxels, logits + amount * ADJUST_LOGITS, box, elsewhere=-side)
 
