@@ -15,11 +15,11 @@ from ..errors import InputError
 from ..image.plane import Plane
 from ..scene.logic import SegmentLogic
 from .agenda import Action, Agenda, Question
-from .slices import plane_of
+from .slices import ORIENTATIONS, nearest_axis, plane_of
 from .views import Views
 
-ORIENTATIONS = ("Sagittal", "LR"), ("Coronal", "PA"), ("Axial", "IS")
-"""For each axis of RAS, the plane across it, and the letters of its negative and positive sides."""
+SIDES = "LR", "PA", "IS"
+"""For each axis of RAS, the letters of its negative and positive sides."""
 
 
 class TracedPlane(NamedTuple):
@@ -104,9 +104,8 @@ def _traced_planes(logic: SegmentLogic, drawn: Sequence[Contours]) -> list[Trace
 
 
 def _position(plane: Plane, centre: np.ndarray) -> str:
-    axis = int(np.abs(plane.normal).argmax())
+    axis = nearest_axis(plane.normal)
     if not are_parallel(plane, Plane(centre, np.eye(3)[axis])):
         return "Oblique"
-    orientation, sides = ORIENTATIONS[axis]
     position_mm = round(float(centre[axis]), 1)
-    return f"{orientation} {sides[position_mm >= 0]} {abs(position_mm):.1f} mm"
+    return f"{ORIENTATIONS[axis]} {SIDES[axis][position_mm >= 0]} {abs(position_mm):.1f} mm"

@@ -10,6 +10,13 @@ from ..image.plane import Plane
 from ..scene.mrml import Node, Temporaries, from_matrix, to_matrix, to_world
 
 UNDER_WAY_COLOUR = (0.2, 0.9, 1.0)
+ORIENTATIONS = "Sagittal", "Coronal", "Axial"
+"""For each axis of RAS, Slicer's name for the view across it."""
+
+
+def nearest_axis(normal: np.ndarray) -> int:
+    """Of RAS."""
+    return int(np.abs(normal).argmax())
 
 
 def plane_of(slice_node: Node) -> Plane:
@@ -26,16 +33,23 @@ class TurnedView:
         self._before = from_matrix(slice_node.GetSliceToRAS()), slice_node.GetXYZOrigin()
 
     def turn_to(self, plane: Plane, centre: np.ndarray) -> None:
-        """By the least rotation from how the user had it, so that up stays up as far as it can."""
-        slice_to_ras = self._before[0].copy()
-        normal = slice_to_ras[:3, 2]
+        """By the least rotation from a familiar orientation, so the patient is never upside down or mirrored."""
+        slice_to_ras, axes = np.eye(4), self._familiar_axes(plane)
+        normal = axes[:, 2]
         turn = Rotation.align_vectors([np.copysign(1, plane.normal @ normal) * plane.normal], [normal])[0]
-        slice_to_ras[:3, :3], slice_to_ras[:3, 3] = turn.as_matrix() @ slice_to_ras[:3, :3], plane.project(centre)
+        slice_to_ras[:3, :3], slice_to_ras[:3, 3] = turn.as_matrix() @ axes, plane.project(centre)
         self._place(slice_to_ras, (0, 0, 0))
 
     def restore(self) -> None:
         """Put the view back as the user had it."""
         self._place(*self._before)
+
+    def _familiar_axes(self, plane: Plane) -> np.ndarray:
+        """The columns right, up and normal of the nearest standard view, or of the user's own if it is of that kind."""
+        own, across = self._before[0][:3, :3], nearest_axis(plane.normal)
+        if nearest_axis(own[:, 2]) == across:
+            return own
+        return np.reshape(self.node.GetSliceOrientationPreset(ORIENTATIONS[across]).GetData(), (3, 3))
 
     def _place(self, slice_to_ras: np.ndarray, pan_mm: tuple[float, ...]) -> None:
         self.node.GetSliceToRAS().DeepCopy(to_matrix(slice_to_ras))
