@@ -6,6 +6,7 @@ import sys
 
 import numpy as np
 import qt
+import SimpleITK
 import slicer
 from clinician import Clinician, button, dice
 from hand import answer, click, drag, in_slice, screenshot, send, slice_widget, spin, wait_until
@@ -223,6 +224,13 @@ def open_from_the_page(case, folder):
     screenshot(folder / "from-the-page.png")
     user.press("undo")
     assert not user.preview().any()
+
+    # The page stores segments cropped. That must confine neither Slicer's own tools nor the files that it saves.
+    click(button(user.editor, "Paint"))
+    drag(in_slice("Red", user.centre + np.array([[-19, 19, 0], [-15, 19, 0]])))
+    assert user.segment(second).any()
+    assert slicer.util.saveNode(user.editor.segmentationNode(), path := str(folder / "saved.seg.nrrd"))
+    assert SimpleITK.ReadImage(path).GetSize() == user.volume.GetImageData().GetDimensions()
 
 
 def without_torch(case, folder):
