@@ -8,6 +8,8 @@ import numpy as np
 import qt
 import slicer
 
+STILL_TURNS = 8
+
 
 def spin(seconds=0.05):
     loop = qt.QEventLoop()
@@ -28,12 +30,16 @@ def send(*words):
 
 
 def click(widget):
+    """Once it holds still. Nested layouts settle over several turns of the event loop, which a busy machine delays."""
     wait_until(lambda: widget.visible and widget.enabled)
-    spin()  # the layout may still be moving it
-    slicer.util.findChild(slicer.util.mainWindow(), "ModulePanel").findChild(qt.QScrollArea).ensureWidgetVisible(widget)
-    spin()
-    spot = widget.mapToGlobal(qt.QPoint(10, widget.height // 2))
-    send("mousemove", spot.x(), spot.y(), "click", 1)
+    panel = slicer.util.findChild(slicer.util.mainWindow(), "ModulePanel").findChild(qt.QScrollArea)
+    spots = []
+    while len(spots) < STILL_TURNS or len(set(spots[-STILL_TURNS:])) > 1:
+        panel.ensureWidgetVisible(widget)
+        spin(0.02)
+        spot = widget.mapToGlobal(qt.QPoint(10, widget.height // 2))
+        spots.append((spot.x(), spot.y()))
+    send("mousemove", *spots[-1], "click", 1)
 
 
 def drag(pixels, unheard=False):
