@@ -38,6 +38,10 @@ THINNEST_UNCUT_CELLS = 2
 """One that is still growing within its window may be ragged, not thin."""
 SOLID_BLOCKS, RAGGED_RATIO = 12, 1.5
 TILE_RADII = 12
+LEAK_SHARE = 0.2
+"""What gains this share of one tile is no tube."""
+FULL_SHARE, MOST_FULL_TILES = 0.12, 4
+"""A tube fills more of a tile than this only at a few bulges. A slower leak does so again and again."""
 TRUSTED_SHARE = 0.7
 """The network lets a tube taper off near a tile's border, so only the middle of the tile is kept."""
 RIM_SHARE = 0.05
@@ -122,12 +126,13 @@ class Search:
 
     def _follow(self, ends: list[np.ndarray], radius: float, most_tiles: int) -> None:
         """Track tubes from where they left a window, each tile seeded by the end that the last one found."""
-        scan = self.scan
+        scan, full_tiles = self.scan, 0
         half_side = np.maximum(TILE_RADII * radius / 2, 16 * scan.spacing_mm.min()) / scan.spacing_mm
         for _ in range(most_tiles):
-            if not (ends := [end for end in map(self._still_open, ends) if len(end)]):
+            while ends and not len(end := self._still_open(ends[0])):
+                ends = ends[1:]
+            if not ends:
                 return
-            end = ends[0]
             centre = end[np.linalg.norm(end - np.median(end, axis=0), axis=1).argmin()]
             tile, box = (Box.around(centre[None]).grown(share * half_side) & scan.box for share in (1, TRUSTED_SHARE))
             end = end[box.holds(end)]
@@ -136,10 +141,12 @@ class Search:
             field = np.where((known := self.seen.on(window)) == 0, field, known)
             tube = parts_at(field > 0, window.samples_at(end))
             field = np.where(dilate(tube, 3) | (known != 0), field, np.float32(-1))
-            if np.count_nonzero(fresh := tube & (known == 0)) < 0.2 * tube.size:
-                ends += contacts(window.spread(fresh), window.box, scan.box)
-            else:  # that is no tube, but a leak
+            fresh, is_full = tube & (known == 0), tube.mean() > FULL_SHARE
+            full_tiles += is_full
+            if fresh.mean() >= LEAK_SHARE or (is_full and full_tiles > MOST_FULL_TILES):
                 field = np.where(known == 0, self._rounded_off(window, field), known)
+            else:
+                ends += contacts(window.spread(fresh), window.box, scan.box)
             self.seen.paste(window, field)
 
     def _rounded_off(self, window: Window, field: np.ndarray) -> np.ndarray:

@@ -7,10 +7,10 @@ from support.measures import dice
 from support.real_scans import read_case
 from support.scans import ball, scan_of
 
-from NUIBSSegmentLib import Segmenter
+from NUIBSSegmentLib import Segmenter, Volume
 from NUIBSSegmentLib.cascade import continuation
 from NUIBSSegmentLib.cascade.mosaic import Mosaic
-from NUIBSSegmentLib.cascade.search import solid_radius_mm
+from NUIBSSegmentLib.cascade.search import MOST_TILES, solid_radius_mm
 from NUIBSSegmentLib.cascade.window import Window
 from NUIBSSegmentLib.image.box import Box
 from NUIBSSegmentLib.image.morphology import radius_mm
@@ -43,6 +43,24 @@ def test_a_mosaic_keeps_each_field_in_its_place_whatever_the_steps(seed):
         expected = np.where(window.box.holds(places(target)), ramp, expected)
     assert np.allclose(mosaic.on(target), expected, atol=1e-3)
     assert np.allclose(mosaic.at(places(target).reshape(-1, 3)), expected.ravel(), atol=3)
+
+
+@pytest.mark.parametrize(("structure", "click"), [("duodenum", [13, 158, 113]), ("inferior_vena_cava", [23, 154, 125])])
+def test_a_slow_leak_is_not_followed_through_the_body(the_shared_folder, structure, click):
+    segmenter = Segmenter(read_case(the_shared_folder, "abdomen_ct", structure).scan)
+    segmenter.add_stroke(np.argwhere(ball((1, 3, 3), (0, 1, 1), 1.1)) + click - [0, 1, 1])
+    stages = []
+    segmenter.update(stages.append)
+    assert 0 < stages.count("Classifying") < MOST_TILES / 2
+
+
+def test_a_tube_is_followed_through_its_bulges(the_shared_folder):
+    shape = Volume.read(the_shared_folder / "data/shapes/aorta.nii.gz")
+    aorta = np.pad(shape.array > 0, 20)
+    image = ndimage.gaussian_filter(100.0 * aorta, 1) + np.random.default_rng(0).normal(0, 20, aorta.shape)
+    segmenter = Segmenter(Volume(image, shape.ijk_to_ras))
+    segmenter.add_stroke([[40, 50, 40]])
+    assert dice(segmenter.update().mask, aorta) > 0.9
 
 
 def test_a_box_around_the_aortic_arch_is_carried_on_down_its_limbs(the_shared_folder, monkeypatch):
