@@ -15,11 +15,8 @@ from ..errors import InputError
 from ..image.plane import Plane
 from ..scene.logic import SegmentLogic
 from .agenda import Action, Agenda, Question
-from .slices import ORIENTATIONS, nearest_axis, plane_of
+from .slices import ORIENTATIONS, SIDES, nearest_axis, plane_of
 from .views import Views
-
-SIDES = "LR", "PA", "IS"
-"""For each axis of RAS, the letters of its negative and positive sides."""
 
 
 class TracedPlane(NamedTuple):

@@ -12,6 +12,8 @@ from ..scene.mrml import Node, Temporaries, from_matrix, to_matrix, to_world
 UNDER_WAY_COLOUR = (0.2, 0.9, 1.0)
 ORIENTATIONS = "Sagittal", "Coronal", "Axial"
 """For each axis of RAS, Slicer's name for the view across it."""
+SIDES = "LR", "PA", "IS"
+"""For each axis of RAS, the letters of its negative and positive sides."""
 
 
 def nearest_axis(normal: np.ndarray) -> int:

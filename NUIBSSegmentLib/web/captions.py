@@ -8,9 +8,8 @@ import numpy as np
 
 from ..image.volume import Grid, transform
 from ..scene.mrml import Node, filled_matrix, from_matrix, to_world, voxels_of
-from ..ui.slices import plane_of
+from ..ui.slices import ORIENTATIONS, SIDES, nearest_axis, plane_of
 
-LETTERS = "LR", "PA", "IS"
 SCALES_MM = np.outer(10.0 ** np.arange(-2, 4), [1, 2, 5]).ravel()
 LONGEST_SCALE = 0.2
 GAP = 0.06
@@ -28,15 +27,15 @@ def describe(view: Any, others: list[Any], volume_node: Node) -> dict[str, Any]:
     node, offsets = view.get_view_node(), slice_offsets_mm(view)
     slice_to_ras, width_mm = from_matrix(node.GetSliceToRAS()), node.GetFieldOfView()[0]
     (right, up, normal), axes = slice_to_ras[:3, :3].T, _grid_of(volume_node).ijk_to_ras[:3, :3]
-    axis = int(np.abs(normal).argmax())
+    axis = nearest_axis(normal)
     is_aligned = np.isclose(normal @ axes / np.linalg.norm(axes, axis=0), 0, atol=0.01).sum() == 2
     position_mm, scale_mm = slice_to_ras[axis, 3], SCALES_MM[LONGEST_SCALE * width_mm >= SCALES_MM].max(initial=0.01)
     return {
-        "name": ("Sagittal", "Coronal", "Axial")[axis] if is_aligned or abs(normal[axis]) > 0.9999 else "Oblique",
+        "name": ORIENTATIONS[axis] if is_aligned or abs(normal[axis]) > 0.9999 else "Oblique",
         "letters": {"left": _letters(-right), "right": _letters(right), "top": _letters(up), "bottom": _letters(-up)},
         "slice": int(np.abs(offsets - view.get_slice_value()).argmin()) + 1,
         "slices": len(offsets),
-        "position": f"{LETTERS[axis][int(position_mm >= 0)]} {abs(position_mm):.1f} mm",
+        "position": f"{SIDES[axis][int(position_mm >= 0)]} {abs(position_mm):.1f} mm",
         "scale": f"{scale_mm:g} mm",
         "scale_share": scale_mm / width_mm,
         "lines": _lines(node, [other.get_view_node() for other in others]),
@@ -50,7 +49,7 @@ def probe(slice_node: Node, x: float, y: float, volume_node: Node) -> str:
     voxel, (box, array) = grid.nearest_voxels(point), voxels_of(volume_node.GetImageData())
     if not box.holds(voxel[None])[0]:
         return ""
-    place = "  ".join(f"{pair[int(mm >= 0)]} {abs(mm):.1f}" for pair, mm in zip(LETTERS, point, strict=True))
+    place = "  ".join(f"{pair[int(mm >= 0)]} {abs(mm):.1f}" for pair, mm in zip(SIDES, point, strict=True))
     return f"Value {array[tuple(voxel - box.low)]:.5g}\n{place}"
 
 
@@ -66,7 +65,7 @@ def _shares_to_ras(slice_node: Node) -> np.ndarray:
 def _letters(direction: np.ndarray) -> str:
     """The nearest side of the patient first, and then any other that the direction leans towards."""
     axes = [axis for axis in np.argsort(-np.abs(direction)) if abs(direction[axis]) > 0.35]
-    return "".join(LETTERS[axis][int(direction[axis] > 0)] for axis in axes)
+    return "".join(SIDES[axis][int(direction[axis] > 0)] for axis in axes)
 
 
 def _lines(node: Node, others: list[Node]) -> list[dict[str, Any]]:
