@@ -46,7 +46,8 @@ class Views:
         self._adapters: dict[str, RcaViewAdapter] = {}
         for name, view in self.all.items():
             self._stream(name, view)
-        for view in self.slices.values():
+        for name, view in self.slices.items():
+            view.get_view_node().SetLayoutLabel(name[0])  # desktop Slicer shows it when it opens the scene
             view.render_window().AddObserver(vtkCommand.StartEvent, partial(self._before_drawing, view))
         manager.set_current_view_ids(list(LAYOUT))
 

@@ -8,7 +8,7 @@ import numpy as np
 import qt
 import SimpleITK
 import slicer
-from clinician import Clinician, button, dice
+from clinician import VIEWS, Clinician, button, dice
 from hand import answer, click, drag, in_slice, screenshot, send, slice_widget, spin, wait_until
 from play import main
 from processes import child_of, has_ended
@@ -217,6 +217,7 @@ def open_from_the_page(case, folder):
     slicer.util.loadScene(str(folder / "from-the-page.mrb"))
     user, seen = Clinician(case), np.load(folder / "from-the-page.npz")
     assert len(slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")) == 1
+    assert [slice_widget(name).mrmlSliceNode().GetLayoutLabel() for name in VIEWS] == ["R", "G", "Y"]
     first, second = user.editor.segmentationNode().GetSegmentation().GetSegmentIDs()
     assert np.array_equal(user.segment(first), seen["applied"]) and not user.segment(second).any()
     user.editor.setCurrentSegmentID(second)
