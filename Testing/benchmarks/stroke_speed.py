@@ -67,8 +67,9 @@ if __name__ == "__main__":
     strokes.run("nuibs", gliomas[0], 0), strokes.run("grow", gliomas[0], 0)  # loading is not timed
     print_head("Case", "First result", "Correction", "Its first result", "Its correction", "Times sooner")
     on_gliomas = compare("Gliomas", gliomas)
-    with mock.patch("torch.cpu._is_avx512_bf16_supported", bool):
-        compare("Gliomas, without bfloat16", gliomas)
+    if has_bfloat16 := torch.cpu._is_avx512_bf16_supported():
+        with mock.patch("torch.cpu._is_avx512_bf16_supported", bool):
+            compare("Gliomas, without bfloat16", gliomas)
     sarcoma = cases.read(DATA / "cases/sarcoma_ct/STS_002")
     compare("Liver-sized, in 512×512×200", [liver_sized(sarcoma)])
     first, *later = strokes.run("nuibs", liver_sized(sarcoma, slices=800, slice_mm=0.625), 5)[:, 1]
@@ -76,5 +77,6 @@ if __name__ == "__main__":
         "In 512×512×800", first, np.median(later), "", "", f"{np.median(later) / on_gliomas:.1f} times a glioma's"
     )
     print_head("Precision", "Convolutions, GFLOP/s", "Matrix product", "Share")
-    rates(torch.bfloat16)
+    if has_bfloat16:  # emulated, it takes minutes
+        rates(torch.bfloat16)
     rates(torch.float32)
